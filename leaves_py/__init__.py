@@ -1,0 +1,8 @@
+"""Fast, exact scoring of XGBoost, LightGBM, scikit-learn and CatBoost models, without the trainer."""
+
+from leaves_py.cpu import kernel
+from leaves_py.errors import InputError, LeavesError, ModelError
+from leaves_py.loading import load
+from leaves_py.model import Model
+
+__all__ = ["InputError", "LeavesError", "Model", "ModelError", "kernel", "load"]

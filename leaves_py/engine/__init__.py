@@ -1,0 +1,1 @@
+"""Scores rows: plans, kernels and the choice between them."""

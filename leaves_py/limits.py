@@ -1,0 +1,9 @@
+"""Sizes past which a model is refused. All are far above real models."""
+
+MAX_FILE_BYTES = 4 << 30  # after unpacking
+MAX_NESTING = 100_000  # of a JSON document
+MAX_FEATURES = 1 << 26
+MAX_OUTPUTS = 1 << 16
+MAX_LEAVES = 1 << 28  # in all trees together
+MAX_OBLIVIOUS_DEPTH = 16
+MAX_SET_BYTES = 1 << 30  # category sets, once they are bitsets

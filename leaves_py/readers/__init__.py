@@ -1,0 +1,1 @@
+"""One reader per format: bytes or a live object in, a `Forest` out."""

@@ -1,0 +1,109 @@
+"""Runs work over ranges of rows on plain threads, within the CPUs that the process may use."""
+
+import math
+import operator
+import os
+from collections.abc import Callable, Iterator
+from functools import cache
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from leaves_py.errors import InputError
+
+if TYPE_CHECKING:
+    from concurrent.futures import ThreadPoolExecutor
+
+MAX_THREADS = 256
+SECONDS_PER_THREAD = 250e-6  # less work than this does not pay for waking a thread
+SECONDS_PER_RANGE = 20e-3  # so that Ctrl-C is heard
+BYTES_PER_RANGE = 8 << 20
+
+
+def _read_words(path: Path) -> list[str]:
+    try:
+        return path.read_text().split()
+    except OSError:
+        return []
+
+
+def _quotas(root: Path, membership: Path) -> Iterator[float]:
+    """The CPU quota of the process's cgroup and of each one above it, for versions 1 and 2."""
+    groups = {Path("/"), *(Path(line.split(":", 2)[-1]) for line in _read_words(membership))}
+    for group in {above for own in groups if own.is_absolute() for above in (own, *own.parents)}:
+        below = group.relative_to("/")
+        found = [_read_words(root / below / "cpu.max")]
+        for folder in (root / "cpu" / below, root / "cpu,cpuacct" / below):
+            found.append(_read_words(folder / "cpu.cfs_quota_us") + _read_words(folder / "cpu.cfs_period_us"))
+        for words in found:
+            if len(words) == 2 and words[0].isdigit() and words[1].isdigit() and int(words[1]):
+                yield int(words[0]) / int(words[1])
+
+
+@cache
+def cgroup_cpus(root: Path = Path("/sys/fs/cgroup"), membership: Path = Path("/proc/self/cgroup")) -> int:
+    """The whole CPUs that the container's quota allows."""
+    return max(1, math.floor(min(_quotas(root, membership), default=MAX_THREADS)))
+
+
+def available_cpus() -> int:
+    affinity = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    return min(affinity, cgroup_cpus())
+
+
+def count(threads: int | None, seconds: float) -> int:
+    """How many threads to use for about `seconds` of work, given the caller's `threads` argument."""
+    if threads is None:
+        worthwhile = int(seconds / SECONDS_PER_THREAD)
+        return min(worthwhile, available_cpus()) if worthwhile > 1 else 1
+    if isinstance(threads, bool) or not hasattr(threads, "__index__") or threads < 1:
+        raise InputError(f"threads must be a positive integer or None, not {threads!r}")
+    return min(operator.index(threads), MAX_THREADS)
+
+
+@cache
+def _pool() -> "ThreadPoolExecutor":
+    from concurrent.futures import ThreadPoolExecutor
+
+    return ThreadPoolExecutor(MAX_THREADS, thread_name_prefix="leaves_py")
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_pool.cache_clear)  # the parent's threads do not exist there
+
+
+def over_rows(
+    work: Callable[[int, int], None],
+    n_rows: int,
+    *,
+    threads: int | None,
+    seconds_per_row: float,
+    bytes_per_row: int = 0,
+    multiple: int = 1,
+) -> None:
+    """Call ``work(start, stop)`` on ranges that cover the rows; an exception in any reaches the caller.
+
+    Ranges are short in time and in memory, and hold a `multiple` of rows where memory allows.
+    """
+    n_threads = count(threads, n_rows * seconds_per_row)
+    longest = SECONDS_PER_RANGE / max(seconds_per_row, 1e-9)
+    n_ranges = n_threads * max(1, math.ceil(n_rows / longest / n_threads))
+    size = multiple * math.ceil(n_rows / n_ranges / multiple)
+    fitting = BYTES_PER_RANGE // max(bytes_per_row, 1)
+    size = max(1, min(size, fitting - fitting % multiple or fitting))
+    starts = iter(range(0, n_rows, size))
+
+    def drain() -> None:
+        try:
+            for start in starts:
+                work(start, min(start + size, n_rows))
+        finally:
+            for _ in starts:  # after a failure, leave the other threads nothing to take
+                pass
+
+    helpers = [_pool().submit(drain) for _ in range(min(n_threads, math.ceil(n_rows / size)) - 1)]
+    try:
+        drain()
+    finally:
+        failures = [helper.exception() for helper in helpers if not helper.cancel()]
+    for failure in filter(None, failures):
+        raise failure

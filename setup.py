@@ -1,0 +1,77 @@
+"""Builds the Cython extensions. A source named ``_*kernels.pyx`` is built once per instruction set."""
+
+import os
+import platform
+import sys
+import sysconfig
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy
+from Cython.Build import cythonize
+from setuptools import Extension, setup
+from setuptools.command.build_ext import build_ext
+
+GENERATED = Path("build/cython")
+# Contraction into FMA would change the last bit of a sum. No code here reads floating-point flags.
+FLAGS = ["-O3", "-g0", "-ffp-contract=off", "-fno-trapping-math", "-fno-strict-aliasing", "-Wno-psabi"]
+AVX2 = ["-mavx2", "-mfma", "-mbmi", "-mbmi2", "-mpopcnt"]
+AVX512 = [*AVX2, "-mavx512f", "-mavx512bw", "-mavx512dq", "-mavx512vl", "-mavx512vbmi"]
+X86_TARGETS = {"avx2": AVX2, "avx512": [*AVX512, "-mprefer-vector-width=512"]}
+DIRECTIVES = {
+    "language_level": 3,
+    "boundscheck": False,
+    "wraparound": False,
+    "cdivision": True,
+    "initializedcheck": False,
+    "auto_pickle": False,
+}
+
+
+def builds_for_x86() -> bool:
+    machine = sysconfig.get_platform() if sys.platform == "win32" else platform.machine()
+    return (os.environ.get("ARCHFLAGS") or machine).lower().endswith(("x86_64", "amd64"))
+
+
+def extension(name: str, source: Path, folder: Path, flags: list[str]) -> Extension:
+    return Extension(
+        name,
+        [source.as_posix()],
+        include_dirs=[folder.as_posix(), numpy.get_include()],
+        define_macros=[("NPY_NO_DEPRECATED_API", "NPY_1_7_API_VERSION")],
+        extra_compile_args=FLAGS + flags,
+        depends=[header.as_posix() for header in folder.glob("*.h")],
+    )
+
+
+def extensions() -> Iterator[Extension]:
+    for source in sorted(Path("leaves_py").rglob("*.pyx")):
+        name = ".".join(source.with_suffix("").parts)
+        yield extension(name, source, source.parent, [])
+        if source.stem.endswith("kernels") and builds_for_x86():
+            for target, flags in X86_TARGETS.items():
+                twin = GENERATED / f"{name}_{target}.pyx"
+                if not twin.exists():
+                    GENERATED.mkdir(parents=True, exist_ok=True)
+                    twin.write_text(f'include "{source.as_posix()}"\n')
+                yield extension(f"{name}_{target}", twin, source.parent, flags)
+
+
+class Build(build_ext):
+    """On Windows, compiles with clang-cl: MSVC has no vector extensions."""
+
+    def build_extensions(self) -> None:
+        if self.compiler.compiler_type == "msvc":
+            self.compiler.initialize()
+            self.compiler.cc = "clang-cl"
+            self.compiler.compile_options.remove("/GL")
+            for module in self.extensions:
+                module.extra_compile_args = [f"/clang:{flag}" for flag in module.extra_compile_args]
+        super().build_extensions()
+
+
+setup(
+    ext_modules=cythonize(list(extensions()), build_dir=GENERATED, compiler_directives=DIRECTIVES),
+    cmdclass={"build_ext": Build},
+    options={"build_ext": {"parallel": os.cpu_count()}},
+)
