@@ -1,0 +1,1 @@
+"""Benchmarks. `python -m bench` runs them; see README.md in this folder."""

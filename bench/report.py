@@ -1,0 +1,74 @@
+"""Formats figures as Markdown and puts them in their marked place in the docs."""
+
+import math
+import platform
+import re
+from collections.abc import Iterable, Sequence
+from functools import cache
+from pathlib import Path
+
+from cpuinfo import get_cpu_info
+
+from leaves_py import cpu, threads
+
+ROOT = Path(__file__).parent.parent
+ABSENT = "-"
+
+
+def number(value: float, digits: int = 3) -> str:
+    """At least `digits` significant digits, and never an exponent."""
+    whole_digits = math.floor(math.log10(abs(value))) + 1 if value else 1
+    return f"{value:,.{max(0, digits - whole_digits)}f}"
+
+
+def duration(seconds: float) -> str:
+    for unit, size in (("s", 1.0), ("ms", 1e-3), ("µs", 1e-6)):
+        if seconds >= size:
+            return f"{number(seconds / size)} {unit}"
+    return f"{number(seconds / 1e-9)} ns"
+
+
+def ratio(value: float) -> str:
+    return f"{number(value, 3 if value >= 1 else 2)}x"
+
+
+def table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
+    """A Markdown table. A column of figures is aligned right."""
+    body = [[ABSENT if cell is None else str(cell) for cell in row] for row in rows]
+    figure = re.compile(r"\**[\d-][\d,.]*\s?\S{0,3}\**( \(.*\))?|")
+    rule = ["--:" if all(figure.fullmatch(row[i]) for row in body) else "---" for i in range(len(header))]
+    return "\n".join(f"| {' | '.join(row)} |" for row in (header, rule, *body))
+
+
+@cache
+def machine() -> str:
+    info = get_cpu_info()
+    family = f" (family {info['family']})" if "family" in info else ""
+    return (
+        f"{info.get('brand_raw', platform.machine())}{family}, {threads.available_cpus()} CPUs, "
+        f"{cpu.SUPPORTED[0]}, Python {platform.python_version()}"
+    )
+
+
+class Publish:
+    """The `publish` fixture."""
+
+    def __init__(self, module: Path, *, write: bool) -> None:
+        self._command = f"python -m pytest {module.relative_to(ROOT).as_posix()} --write"
+        self.write = write
+
+    def __call__(self, page: str, name: str, text: str, *, credit: bool = True) -> None:
+        """Print `text`; with ``--write``, put it between ``<!-- bench:NAME -->`` and ``<!-- /bench -->``.
+
+        `page` is relative to the repository. With `credit`, a line under it names the command and the machine.
+        """
+        print(f"\n\n{page}, {name}:\n\n{text}\n")
+        path, opening = ROOT / page, f"<!-- bench:{name} -->"
+        before, _, rest = path.read_text(encoding="utf-8").partition(opening)
+        _, closing, after = rest.partition("<!-- /bench -->")
+        if not closing:
+            raise LookupError(f"{page} needs the lines {opening} and <!-- /bench -->")
+        if self.write:
+            if credit:
+                text += f"\n\nMeasured by `{self._command}` on {machine()}."
+            path.write_text(f"{before}{opening}\n\n{text}\n\n{closing}{after}", encoding="utf-8")
