@@ -1,7 +1,146 @@
-"""`load`: from any source to a `Model`."""
+"""`load`: from any source to a `Model`. The format is found from the content; readers are imported on use."""
 
+import codecs
+import os
+import re
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
+from typing import Any, Literal
+
+from leaves_py import limits
+from leaves_py.errors import ModelError
+from leaves_py.forest import Forest
+from leaves_py.inputs.options import with_options
 from leaves_py.model import Model
 
+HEAD = 4096  # bytes in which a format shows itself
+SAVE_MODEL = "save it with booster.save_model('model.json')"
+NOT_MODELS = {
+    rb"\s*$": "the file is empty",
+    rb"\0+$": "the file holds only zero bytes where a model should begin; copy it again",
+    rb"version https://git-lfs": "this is a Git LFS pointer, not the model; fetch it with `git lfs pull`",
+    rb"(?i)\s*<(!doctype html|html|head|body)": "this is an HTML page, not a model; check its download",
+    rb"\s*<": "this is XML, not a model: a download's error page, or PMML, which is not supported",
+    rb'\s*(booster\[\d+\]:|0:(\[|leaf=)|bias:|\[\s*"?\s*(0:|\{(\\n|\s)*\\?"(nodeid|bias))|\{\s*"nodeid")': (
+        f"this is an XGBoost dump, which lacks the base score and objective and cannot predict; {SAVE_MODEL}"
+    ),
+    rb"PK\x03\x04|.{257}ustar": "this is an archive; extract the model from it first",
+}
 
-def load(source: object) -> Model:
-    raise NotImplementedError
+
+def load(
+    source: object,
+    *,
+    feature_names: Iterable[str] | None = None,
+    categories: Mapping[Any, Iterable[Any]] | None = None,
+    unseen: Literal["missing", "error"] | None = None,
+    missing: float | None = None,
+) -> Model:
+    """Load a model, ready to predict.
+
+    Args:
+        source: A path, bytes, a binary file object, or a fitted booster or estimator. The format is found
+            from the content, and gzip is unpacked.
+        feature_names: Names for a model that was trained without any.
+        categories: For each feature name, its labels in training order, where the file holds none.
+            ``range(n)`` says that the column holds plain codes.
+        unseen: Whether a label not seen in training is "missing" or an "error". By default, the trainer's rule.
+        missing: A number that also means "missing". By default, the one in the file.
+
+    Raises:
+        ModelError: The model is damaged, unsupported or past a limit.
+        InputError: An option does not fit the model.
+        OSError: The file cannot be read.
+    """
+    forest = _read_source(source)
+    schema = with_options(
+        forest.schema, feature_names=feature_names, categories=categories, unseen=unseen, missing=missing
+    )
+    return Model(forest if schema is forest.schema else replace(forest, schema=schema))
+
+
+def _read_source(source: object) -> Forest:
+    if isinstance(source, str) and ("\n" in source or source.startswith('{"')):
+        raise ModelError("a string is taken as a path; to load a model's text, pass text.encode()")
+    if isinstance(source, str | os.PathLike):
+        with open(source, "rb") as file:
+            return read(_read_file(file, os.fstat(file.fileno()).st_size))
+    if isinstance(source, bytes | bytearray | memoryview):
+        return read(bytes(source))
+    if hasattr(type(source), "read") or hasattr(source, "readinto"):
+        return read(_read_file(source, 0))
+    return read_object(source)
+
+
+def _read_file(file: Any, size: int) -> bytes:
+    """`size` is what the file system expects, or 0. A stream may hold more, or never end."""
+    chunks: list[bytes] = []
+    total = 0
+    while max(size, total) <= limits.MAX_FILE_BYTES:
+        if not isinstance(file.read(0), bytes):
+            raise ModelError("the file is open in text mode; open it with 'rb'")
+        if not (chunk := file.read(size if size > total else 1 << 16)):
+            return b"".join(chunks)
+        chunks.append(chunk)
+        total += len(chunk)
+    raise ModelError(f"the file is larger than the limit of {limits.MAX_FILE_BYTES:,} bytes")
+
+
+def read_object(obj: object) -> Forest:
+    """Read a live booster or estimator, whose class may be a user's subclass."""
+    libraries = {str(kind.__module__).partition(".")[0] for kind in type(obj).__mro__}
+    if libraries & {"xgboost", "lightgbm"}:
+        from leaves_py.readers import boosters
+
+        return boosters.read_xgboost(obj) if "xgboost" in libraries else boosters.read_lightgbm(obj)
+    raise ModelError(
+        f"cannot load a {type(obj).__name__}; pass a path, bytes, a binary file, or a fitted model"
+    )
+
+
+def read(data: bytes) -> Forest:
+    """Read the content of a model file."""
+    if data.startswith(b"\x1f\x8b"):
+        from leaves_py.readers import gzipped
+
+        data = gzipped.unpack(data)
+    if data.startswith(b"\x89LEAVES\n"):
+        from leaves_py.readers import native
+
+        return native.read(data)
+    if data.startswith((codecs.BOM_UTF8, codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+        data = data.decode("utf-8-sig" if data[0] == 0xEF else "utf-16", errors="replace").encode()
+    head = data[:HEAD]
+    if re.match(rb'\s*\{\s*"', head):
+        return _read_json(data)
+    if re.match(rb"\s*(tree\s|version=|num_class=)", head):
+        from leaves_py.readers import lightgbm_text
+
+        return lightgbm_text.read(data)
+    from leaves_py.readers import xgboost, xgboost_binary
+
+    if xgboost.UBJSON.match(head) or xgboost_binary.recognises(head):
+        return xgboost.read(data)
+    raise _not_a_model(head)
+
+
+def _read_json(data: bytes) -> Forest:
+    mark = re.search(rb'"(learner|max_feature_idx|tree_info)"\s*:', data)
+    if mark is None:
+        raise _not_a_model(data[:HEAD])
+    if mark[1] == b"learner":
+        from leaves_py.readers import xgboost
+
+        return xgboost.read(data)
+    from leaves_py.readers import lightgbm_json
+
+    return lightgbm_json.read(data)
+
+
+def _not_a_model(head: bytes) -> ModelError:
+    for pattern, message in NOT_MODELS.items():
+        if re.match(pattern, head, re.DOTALL):
+            return ModelError(message)
+    return ModelError(
+        f"this is not a model of XGBoost, LightGBM, scikit-learn or CatBoost; it begins with {head[:60]!r}"
+    )

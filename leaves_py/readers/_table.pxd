@@ -1,0 +1,41 @@
+cimport cython
+from libc.stdint cimport int64_t, uint8_t
+
+from leaves_py.readers._numbers cimport Cursor
+
+
+@cython.final
+cdef class Buffer:
+    cdef bytearray storage
+    cdef uint8_t* data
+    cdef Py_ssize_t used, room
+
+    cdef uint8_t* extend(self, Py_ssize_t size) except NULL
+    cdef array(self, dtype)
+
+
+@cython.final
+cdef class Column:
+    cdef bytes name
+    cdef object dtype
+    cdef tuple words
+    cdef bint is_link, is_float
+    cdef Py_ssize_t width, closed
+    cdef int64_t lowest, highest
+    cdef Buffer values, runs
+
+    cdef bint add_integer(self, int64_t value) except -1
+    cdef bint add_double(self, double value) except -1
+    cdef Cursor add_numbers(self, Cursor p, uint8_t separator) except NULL
+    cdef bint add_string(self, bytes text) except -1
+    cdef int close(self, Py_ssize_t row) except -1
+
+
+@cython.final
+cdef class Table:
+    cdef list columns
+    cdef readonly Py_ssize_t n_rows
+    cdef readonly str noun
+
+    cdef Column find(self, Cursor name, Py_ssize_t length)
+    cdef refusal(self, Column column, Py_ssize_t row)

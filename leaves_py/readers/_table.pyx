@@ -1,0 +1,157 @@
+"""Gathers the fields of many records, such as trees, into one array per field, with no object per record."""
+
+import numpy as np
+
+from leaves_py.errors import ModelError
+
+cimport cython
+from cpython.bytearray cimport PyByteArray_AS_STRING
+from libc.stdint cimport int32_t, int64_t, uint8_t
+from libc.string cimport memcmp
+
+from leaves_py.readers._numbers cimport Cursor, read_double, read_float, read_integer, skip_space
+
+
+cdef extern from "Python.h":
+    int PyByteArray_Resize(object, Py_ssize_t) except -1
+
+LINK = "link"
+RANGES = {"u1": (0, 255), "i4": (-2**31, 2**31 - 1), "u4": (0, 2**32 - 1), "i8": (-2**63, 2**63 - 1)}
+
+
+@cython.final
+cdef class Buffer:
+    """Memory that grows as values arrive, so that no count in a file sizes it."""
+
+    def __cinit__(self):
+        self.storage = bytearray()
+        self.data = <uint8_t*>PyByteArray_AS_STRING(self.storage)
+
+    cdef uint8_t* extend(self, Py_ssize_t size) except NULL:
+        if self.used + size > self.room:
+            PyByteArray_Resize(self.storage, 2 * (self.used + size) + 1024)
+            self.data, self.room = <uint8_t*>PyByteArray_AS_STRING(self.storage), len(self.storage)
+        self.used += size
+        return self.data + self.used - size
+
+    cdef array(self, dtype):
+        """Hand the memory over and start again."""
+        storage, self.storage = self.storage, bytearray()
+        PyByteArray_Resize(storage, self.used)
+        self.used = self.room = 0
+        return np.frombuffer(storage, dtype) if storage else np.empty(0, dtype)
+
+
+@cython.final
+cdef class Column:
+    """One field. The `add` methods refuse a value that its type cannot hold."""
+
+    def __cinit__(self, str name, kind):
+        self.name, self.values, self.runs = name.encode(), Buffer(), Buffer()
+        self.is_link = kind == LINK
+        self.words = tuple([word.encode() for word in kind]) if isinstance(kind, tuple) else ()
+        kind = "i4" if self.is_link else "u1" if self.words else kind
+        self.is_float = kind in ("f4", "f8")
+        self.lowest, self.highest = (0, 0) if self.is_float else RANGES[kind]
+        self.dtype, self.width = kind, int(kind[1])
+
+    cdef bint add_integer(self, int64_t value) except -1:
+        if self.is_float:
+            return self.add_double(<double>value)
+        if not self.lowest <= value <= self.highest:
+            return False
+        if self.width == 4:
+            (<int32_t*>self.values.extend(4))[0] = <int32_t>value
+        elif self.width == 1:
+            self.values.extend(1)[0] = <uint8_t>value
+        else:
+            (<int64_t*>self.values.extend(8))[0] = value
+        return True
+
+    cdef bint add_double(self, double value) except -1:
+        if not self.is_float:
+            return -9e15 < value < 9e15 and <int64_t>value == value and self.add_integer(<int64_t>value)
+        if self.width == 4:
+            (<float*>self.values.extend(4))[0] = <float>value
+        else:
+            (<double*>self.values.extend(8))[0] = value
+        return True
+
+    cdef Cursor add_numbers(self, Cursor p, uint8_t separator) except NULL:
+        """Read numbers while single separators part them. Returns the position after the last."""
+        cdef Cursor done = p
+        cdef Cursor end
+        cdef int64_t whole = 0
+        cdef float narrow = 0
+        cdef double wide = 0
+        while True:
+            if not self.is_float:
+                end = read_integer(p, &whole)
+                if end == p or not self.add_integer(whole):
+                    return done
+            elif self.width == 4:
+                end = read_float(p, &narrow)
+                if end == p:
+                    return done
+                (<float*>self.values.extend(4))[0] = narrow
+            else:
+                end = read_double(p, &wide)
+                if end == p:
+                    return done
+                (<double*>self.values.extend(8))[0] = wide
+            if end[0] != separator or not separator:
+                return end
+            done, p = end, end + 1
+            if separator == c",":
+                p = skip_space(p)
+
+    cdef bint add_string(self, bytes text) except -1:
+        """One of the column's words, or numbers parted by ``||``."""
+        if self.words:
+            return text in self.words and self.add_integer(self.words.index(text))
+        text = text.replace(b"||", b"|")
+        return self.add_numbers(text, c"|") == <Cursor>text + len(text)
+
+    cdef int close(self, Py_ssize_t row) except -1:
+        """Give the values added since the last call to a row."""
+        cdef int64_t* run = <int64_t*>self.runs.extend(16)
+        run[0], run[1] = row, (self.values.used - self.closed) // self.width
+        self.closed = self.values.used
+        return 0
+
+
+@cython.final
+cdef class Table:
+    """Rows whose fields each hold a number or a list of numbers. Fields that are not named here are skipped.
+
+    A field's kind is "u1", "i4", "u4", "i8", "f4" or "f8"; a tuple of words, read as their positions; or
+    `LINK`, for a nested record that becomes a row of its own and is read as that row's number.
+    """
+
+    def __cinit__(self, str noun, dict kinds):
+        self.noun = noun
+        self.columns = [Column(name, kind) for name, kind in kinds.items()]
+
+    cdef Column find(self, Cursor name, Py_ssize_t length):
+        cdef Py_ssize_t i
+        for i in range(len(self.columns)):
+            if len((<Column>self.columns[i]).name) == length:
+                if memcmp(<Cursor>(<Column>self.columns[i]).name, name, length) == 0:
+                    return <Column>self.columns[i]
+        return None
+
+    cdef refusal(self, Column column, Py_ssize_t row):
+        return ModelError(
+            f"{self.noun} {row}: {column.name.decode()!r} holds something that is not a valid value; "
+            "the file is damaged or cut short"
+        )
+
+    def pop(self, str name):
+        """Give up a field: its values in file order, and the row and the length of each occurrence."""
+        cdef bytes key = name.encode()
+        cdef Column column = self.find(key, len(key))
+        if column is None:
+            raise KeyError(name)
+        self.columns.remove(column)
+        runs = column.runs.array(np.int64)
+        return column.values.array(column.dtype), runs[::2], runs[1::2]
