@@ -18,6 +18,11 @@ Label: TypeAlias = str | int | float | bool
 Labels: TypeAlias = tuple[Label, ...] | Literal["codes", "hashed", "unknown"]
 
 
+def _is_utf8(texts: list[str]) -> bool:
+    joined = "".join(texts)
+    return joined.isascii() or joined.encode(errors="replace").decode() == joined
+
+
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Schema:
     n_features: int
@@ -42,6 +47,9 @@ class Schema:
             raise ModelError(f"the model has {len(self.feature_names)} names for {self.n_features} features")
         if self.feature_infos and len(self.feature_infos) != self.n_features:
             raise ModelError(f"the model describes {len(self.feature_infos)} of {self.n_features} features")
+        for labels in (*self.categories.values(), *self.unnamed_labels):
+            if isinstance(labels, tuple) and not _is_utf8([label for label in labels if isinstance(label, str)]):
+                raise ModelError("a category label of the model is not valid Unicode text")
         parts = [] if self.lookups is None else self.lookups.part_feature.tolist()
         if not all(0 <= feature < self.n_features for feature in (*self.categories, *parts)):
             raise ModelError(f"the model has categories for a feature beyond its {self.n_features}")

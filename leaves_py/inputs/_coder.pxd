@@ -1,0 +1,182 @@
+cimport cython
+from cpython.float cimport PyFloat_AS_DOUBLE, PyFloat_CheckExact
+from cpython.long cimport PyLong_AsLongLongAndOverflow, PyLong_CheckExact
+from cpython.unicode cimport PyUnicode_CheckExact
+from libc.math cimport NAN
+from libc.stdint cimport int32_t, int64_t, uint32_t, uint64_t
+from libc.string cimport memcmp, memcpy
+
+
+cdef extern from "Python.h":
+    bint PyUnicode_IS_COMPACT_ASCII(object)
+    Py_ssize_t PyUnicode_GET_LENGTH(object)
+    void* PyUnicode_DATA(object)
+
+
+cdef enum:
+    SHORT = 16  # text of up to this many bytes is its own key
+    NUMBER = -1  # the `size` of a number's key
+
+
+cdef struct Key:
+    uint64_t head
+    uint64_t tail
+    int64_t size
+
+
+cdef struct Entry:
+    Key key
+    double code
+    const char* text
+
+
+cdef struct Table:
+    uint32_t* slots  # an entry's number, or 0
+    Entry* entries
+    uint64_t seed
+    uint64_t last_slot
+    unsigned char keep[2 * SHORT]  # SHORT zeros, then SHORT times 0xff
+
+
+@cython.final
+cdef class Coder:
+    cdef Table table
+    cdef uint32_t n_entries
+    cdef list texts  # keeps the entries' text alive
+    cdef object hash_of
+    cdef readonly str kind
+    cdef readonly tuple labels
+    cdef bint plain  # numbers pass unchanged
+    cdef bint hashed  # the table grows, so it may be read only with the GIL
+    cdef bint has_text
+    cdef bint has_numbers
+    cdef bint forgives_text
+    cdef bint forgives_numbers
+    cdef double missing
+
+    cdef int _resize(self, uint64_t n_slots) except -1
+    cdef int _add(self, object label, double code) except -1
+    cdef const Entry* _find(self, object label) except? NULL
+    cdef double settle(self, object value, Py_ssize_t row) except? -1
+
+
+@cython.final
+cdef class Layout:
+    cdef readonly list coders
+    cdef readonly Py_ssize_t width
+    cdef const int32_t[::1] places
+    cdef readonly object describe
+
+
+cdef inline Key text_key(const Table* table, const char* text, int64_t size, int64_t room) noexcept nogil:
+    """`room` is how many bytes before the text may be read; with enough, short text needs no branch."""
+    cdef uint64_t words[2]
+    cdef uint64_t keep[2]
+    cdef uint64_t mixed = table.seed
+    cdef int64_t at = 0
+    if size > SHORT:
+        while at + 8 < size:
+            memcpy(words, text + at, 8)
+            mixed = (mixed ^ words[0]) * 0x9E3779B97F4A7C15ULL
+            mixed ^= mixed >> 29
+            at += 8
+        memcpy(words, text + size - 8, 8)
+        return Key(mixed, words[0], size)
+    if room + size >= SHORT:
+        memcpy(words, text + size - SHORT, SHORT)
+        memcpy(keep, table.keep + size, SHORT)
+        return Key(words[0] & keep[0], words[1] & keep[1], size)
+    words[0] = words[1] = 0
+    memcpy(<char*>words + SHORT - size, text, size & (2 * SHORT - 1))
+    return Key(words[0], words[1], size)
+
+
+cdef inline Key float_key(double value) noexcept nogil:
+    cdef Key key = Key(0, 0, NUMBER)
+    value += 0.0  # -0.0 is 0.0
+    memcpy(&key.head, &value, 8)
+    return key
+
+
+cdef inline Key integer_key(int64_t value) noexcept nogil:
+    """Equal to the key of the same number as a float; the tail holds what rounding to a float loses."""
+    cdef double rounded = <double>value
+    cdef Key key = float_key(rounded)
+    if not -(1LL << 53) < value < 1LL << 53:
+        key.tail = <uint64_t>value - 2 * <uint64_t><int64_t>(rounded / 2)  # halved, as it may be 2^63
+    return key
+
+
+cdef inline uint32_t* slot_of(const Table* table, Key key, const char* text) noexcept nogil:
+    """The slot that holds a key, or else the empty one that would."""
+    cdef uint64_t at = (key.head ^ table.seed) * 0x9E3779B97F4A7C15ULL
+    cdef const Entry* entry
+    at = (at ^ (at >> 32) ^ key.tail) * 0xD6E8FEB86659FD93ULL
+    at = ((at ^ (at >> 32)) * 0x9E3779B97F4A7C15ULL) >> 32
+    while table.slots[at & table.last_slot]:
+        entry = table.entries + table.slots[at & table.last_slot]
+        if not (entry.key.head ^ key.head) | (entry.key.tail ^ key.tail) | (entry.key.size ^ key.size):
+            if key.size <= SHORT or not memcmp(entry.text, text, key.size):
+                break
+        at += 1
+    return table.slots + (at & table.last_slot)
+
+
+cdef inline double code_of_text(
+    Coder coder, const char* text, int64_t size, int64_t room, Py_ssize_t row
+) except? -1 nogil:
+    cdef uint32_t found = slot_of(&coder.table, text_key(&coder.table, text, size, room), text)[0]
+    if found:
+        return coder.table.entries[found].code
+    if coder.forgives_text:
+        return NAN
+    with gil:
+        return coder.settle(text[:size], row)
+
+
+cdef inline double code_of_float(Coder coder, double value, Py_ssize_t row) except? -1 nogil:
+    if coder.plain:
+        return value
+    cdef uint32_t found = slot_of(&coder.table, float_key(value), NULL)[0]
+    if found:
+        return coder.table.entries[found].code
+    if coder.forgives_numbers or (value != value and not coder.hashed):
+        return NAN
+    with gil:
+        return coder.settle(value, row)
+
+
+cdef inline double code_of_integer(Coder coder, int64_t value, Py_ssize_t row) except? -1 nogil:
+    if coder.plain:
+        return <double>value
+    cdef uint32_t found = slot_of(&coder.table, integer_key(value), NULL)[0]
+    if found:
+        return coder.table.entries[found].code
+    if coder.forgives_numbers:
+        return NAN
+    with gil:
+        return coder.settle(value, row)
+
+
+cdef inline double code_of_null(Coder coder, Py_ssize_t row) except? -1 nogil:
+    if not coder.hashed:
+        return NAN
+    with gil:
+        return coder.settle(None, row)
+
+
+cdef inline double code_of(Coder coder, object value, Py_ssize_t row) except? -1:
+    cdef int overflow
+    cdef int64_t integer
+    if PyFloat_CheckExact(value):
+        return code_of_float(coder, PyFloat_AS_DOUBLE(value), row)
+    if PyUnicode_CheckExact(value) and PyUnicode_IS_COMPACT_ASCII(value):
+        # The object's header comes right before its text.
+        return code_of_text(coder, <char*>PyUnicode_DATA(value), PyUnicode_GET_LENGTH(value), SHORT, row)
+    if value is None:
+        return code_of_null(coder, row)
+    if PyLong_CheckExact(value):
+        integer = PyLong_AsLongLongAndOverflow(value, &overflow)
+        if not overflow:
+            return code_of_integer(coder, integer, row)
+    return coder.settle(value, row)

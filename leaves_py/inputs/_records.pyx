@@ -1,0 +1,175 @@
+"""Reads rows that are Python objects: dicts by name, and lists or tuples by position."""
+
+cimport cython
+cimport numpy as cnp
+from cpython.bytes cimport PyBytes_FromStringAndSize
+from cpython.dict cimport PyDict_CheckExact, PyDict_GetItemWithError
+from cpython.float cimport PyFloat_AS_DOUBLE, PyFloat_CheckExact
+from cpython.list cimport PyList_CheckExact, PyList_GET_ITEM
+from cpython.long cimport PyLong_Check
+from cpython.object cimport Py_SIZE, PyObject
+from cpython.sequence cimport PySequence_Fast_GET_ITEM
+from cpython.tuple cimport PyTuple_CheckExact, PyTuple_GET_ITEM
+from cpython.unicode cimport PyUnicode_Check
+
+from leaves_py.inputs._coder cimport Coder, Layout, code_of
+
+from leaves_py.errors import InputError
+from leaves_py.inputs import values
+
+cnp.import_array()
+
+cdef enum:
+    MAX_QUICK_ROWS = 256
+
+cdef object BadValue = values.BadValue
+cdef char EMPTY = values.EMPTY, NUMBERS = values.NUMBERS, TEXT = values.TEXT
+
+
+cdef inline bint is_sequence(object value) noexcept:
+    return PyList_CheckExact(value) or PyTuple_CheckExact(value)
+
+
+cdef inline bint is_scalar(object value) noexcept:
+    if PyFloat_CheckExact(value) or PyLong_Check(value) or PyUnicode_Check(value) or value is None:
+        return True
+    return isinstance(value, cnp.number)
+
+
+cdef inline char evidence_of(object value) except -1:
+    if PyFloat_CheckExact(value):
+        return NUMBERS if PyFloat_AS_DOUBLE(value) == PyFloat_AS_DOUBLE(value) else EMPTY
+    if value is None:
+        return EMPTY
+    return TEXT if PyUnicode_Check(value) else NUMBERS if PyLong_Check(value) else values.evidence_of(value)
+
+
+@cython.final
+cdef class Records:
+    cdef object features
+    cdef Py_ssize_t n_features
+    cdef tuple names
+    cdef list spellings  # for each feature, the other key under which it was last found
+    cdef tuple undecided  # None until the first dict comes
+    cdef Layout positional, named
+    cdef bytes named_for  # the evidence that `named` was chosen by
+    cdef object finish
+
+    def __cinit__(self, features, finish):
+        self.features, self.finish = features, finish
+        self.n_features, self.names = features.schema.n_features, features.schema.feature_names
+
+    cdef object _search(self, dict row, Py_ssize_t feature, Py_ssize_t number):
+        """The value of a feature whose key is not its name."""
+        cdef PyObject* found = NULL
+        if self.spellings is not None:
+            found = PyDict_GetItemWithError(row, self.spellings[feature])
+        if found != NULL:
+            return <object>found
+        keys = list(row)
+        self.spellings = [keys[place] for place in self.features.names.find(keys, f"row {number}")]
+        return row[self.spellings[feature]]
+
+    cdef inline object _value(self, dict row, Py_ssize_t feature, Py_ssize_t number):
+        cdef PyObject* found = PyDict_GetItemWithError(row, <object>PyTuple_GET_ITEM(self.names, feature))
+        return self._search(row, feature, number) if found == NULL else <object>found
+
+    cdef Layout _layout(self, object rows, bint single, bint by_name):
+        if not by_name:
+            if self.positional is None:
+                self.positional = self.features.positional
+            return self.positional
+        if self.undecided is None:
+            self.features.names.require()
+            self.undecided = self.features.undecided
+        if not self.undecided and self.named is not None:
+            return self.named
+        cdef bytes seen = PyBytes_FromStringAndSize(NULL, len(self.undecided))
+        cdef char* kinds = seen
+        cdef Py_ssize_t i, number
+        for i in range(len(self.undecided)):
+            kinds[i], number = EMPTY, 0
+            while kinds[i] == EMPTY and number < (1 if single else len(rows)):
+                row = rows if single else self._plain(rows[number], number, True)
+                kinds[i] = evidence_of(self._value(row, self.undecided[i], number))
+                number += 1
+        if seen != self.named_for:
+            self.named, self.named_for = self.features.named(seen), seen
+        return self.named
+
+    cdef inline object _plain(self, object row, Py_ssize_t number, bint by_name):
+        if PyDict_CheckExact(row) if by_name else is_sequence(row):
+            return row
+        row = self.features.plain_row(row)
+        if PyDict_CheckExact(row) if by_name else is_sequence(row):
+            return row
+        raise InputError(f"row {number} is {values.brief(row)}, but row 0 is a {'dict' if by_name else 'list'}")
+
+    cdef int _read_row(self, Layout layout, object row, Py_ssize_t number, double* out) except -1:
+        cdef bint by_name = PyDict_CheckExact(row)
+        cdef Py_ssize_t feature = 0
+        cdef PyObject* coder = NULL
+        cdef double code
+        try:
+            for feature in range(self.n_features):
+                if by_name:
+                    value = self._value(<dict>row, feature, number)
+                elif Py_SIZE(row) == self.n_features:  # asked each time, as reading a value can run any code
+                    value = <object>PySequence_Fast_GET_ITEM(row, feature)
+                else:
+                    raise InputError(
+                        f"row {number} has {len(row)} values, but the model has {self.n_features} features"
+                    )
+                coder = PyList_GET_ITEM(layout.coders, feature)
+                if coder != <PyObject*>None:
+                    code = code_of(<Coder>coder, value, number)
+                    if layout.places[feature] >= 0:
+                        out[layout.places[feature]] = code
+        except BadValue as fault:
+            raise layout.describe(fault, feature, <Coder>coder) from None
+        return 0
+
+    cdef cnp.ndarray _read(self, Layout layout, object rows, bint by_name, Py_ssize_t start, Py_ssize_t stop):
+        cdef cnp.npy_intp[2] shape = [stop - start, layout.width]
+        cdef cnp.ndarray matrix = cnp.PyArray_SimpleNew(2, shape, cnp.NPY_DOUBLE)
+        cdef Py_ssize_t number
+        for number in range(start, stop):
+            if number >= len(rows):
+                raise InputError("the list of rows changed its length while it was read")
+            row = self._plain(rows[number], number, by_name)
+            self._read_row(layout, row, number, <double*>matrix.data + (number - start) * layout.width)
+        return matrix
+
+    def layout(self, rows, bint by_name):
+        return self._layout(rows, False, by_name)
+
+    def read(self, Layout layout not None, rows, bint by_name, Py_ssize_t start, Py_ssize_t stop):
+        return self._read(layout, rows, by_name, start, stop)
+
+    def quick(self, X):
+        cdef PyObject* first
+        cdef cnp.ndarray found
+        cdef cnp.npy_intp width
+        cdef bint by_name = PyDict_CheckExact(X)
+        if by_name and self.names is not None:
+            first = PyDict_GetItemWithError(X, <object>PyTuple_GET_ITEM(self.names, 0))
+            if first == NULL and self.spellings is not None:
+                first = PyDict_GetItemWithError(X, self.spellings[0])
+        elif is_sequence(X) and Py_SIZE(X):
+            first = PySequence_Fast_GET_ITEM(X, 0)
+        else:
+            return None
+        if first == NULL:
+            return None
+        if is_scalar(<object>first):
+            layout = self._layout(X, True, by_name)
+            width = layout.width
+            found = cnp.PyArray_SimpleNew(1, &width, cnp.NPY_DOUBLE)
+            self._read_row(layout, X, 0, <double*>found.data)
+        elif by_name or Py_SIZE(X) > MAX_QUICK_ROWS:
+            return None
+        elif (by_name := PyDict_CheckExact(<object>first)) or is_sequence(<object>first):
+            found = self._read(self._layout(X, False, by_name), X, by_name, 0, Py_SIZE(X))
+        else:
+            return None
+        return found if self.finish is None else self.finish(found)
