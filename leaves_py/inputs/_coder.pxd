@@ -74,7 +74,7 @@ cdef inline Key text_key(const Table* table, const char* text, int64_t size, int
     cdef uint64_t keep[2]
     cdef uint64_t mixed = table.seed
     cdef int64_t at = 0
-    if size > SHORT:
+    if <uint64_t>size > SHORT:
         while at + 8 < size:
             memcpy(words, text + at, 8)
             mixed = (mixed ^ words[0]) * 0x9E3779B97F4A7C15ULL
@@ -87,7 +87,7 @@ cdef inline Key text_key(const Table* table, const char* text, int64_t size, int
         memcpy(keep, table.keep + size, SHORT)
         return Key(words[0] & keep[0], words[1] & keep[1], size)
     words[0] = words[1] = 0
-    memcpy(<char*>words + SHORT - size, text, size & (2 * SHORT - 1))
+    memcpy(<char*>words + SHORT - size, text, size)
     return Key(words[0], words[1], size)
 
 
