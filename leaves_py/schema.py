@@ -48,7 +48,9 @@ class Schema:
         if self.feature_infos and len(self.feature_infos) != self.n_features:
             raise ModelError(f"the model describes {len(self.feature_infos)} of {self.n_features} features")
         for labels in (*self.categories.values(), *self.unnamed_labels):
-            if isinstance(labels, tuple) and not _is_utf8([label for label in labels if isinstance(label, str)]):
+            if isinstance(labels, tuple) and not _is_utf8(
+                [label for label in labels if isinstance(label, str)]
+            ):
                 raise ModelError("a category label of the model is not valid Unicode text")
         parts = [] if self.lookups is None else self.lookups.part_feature.tolist()
         if not all(0 <= feature < self.n_features for feature in (*self.categories, *parts)):

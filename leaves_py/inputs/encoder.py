@@ -72,12 +72,12 @@ class Encoder:
     def rows(self, X: Any) -> Rows:
         if isinstance(X, np.ndarray) and not X.dtype.names:
             return self._of_array(X)
+        if instance_of(X, "scipy.sparse", "spmatrix") or instance_of(X, "scipy.sparse", "sparray"):
+            return self._of_sparse(X)
         if (frame := frames.split(X, self._features.names)) is not None:
             sources, flush = frame
             seen = bytes([columns.evidence(sources[feature]) for feature in self._features.undecided])
             return self._of_columns(self._features.named(seen), sources, flush=flush)
-        if instance_of(X, "scipy.sparse", "spmatrix") or instance_of(X, "scipy.sparse", "sparray"):
-            return self._of_sparse(X)
         if isinstance(row := self._features.plain_row(X), dict):
             return self._of_records([row], single=True)
         if isinstance(row, list):
@@ -102,7 +102,9 @@ class Encoder:
         read = self._finished(partial(self._records.read, layout, rows, by_name))
         return _Rows(len(rows), read, self._bytes_per_row(layout.width), single)
 
-    def _of_columns(self, layout: Layout, sources: list[Any], *, single: bool = False, flush: bool = True) -> Rows:
+    def _of_columns(
+        self, layout: Layout, sources: list[Any], *, single: bool = False, flush: bool = True
+    ) -> Rows:
         n_rows = sources[0].length
         views = n_rows >= MIN_VIEW_ROWS and self._derive is None
         n_copied = _fill.count_copied(layout, sources) if views else layout.width

@@ -74,7 +74,9 @@ class Features:
     def shown(self) -> dict[int, Labels | None]:
         """The labels to show to users. Input confirms or refutes a guess at strings, but not at numbers."""
         likeliest = {} if self._matcher is None else self._matcher.likeliest()
-        if any(kind_of(labels) != "str" for feature, labels in likeliest.items() if feature in self.undecided):
+        if any(
+            kind_of(labels) != "str" for feature, labels in likeliest.items() if feature in self.undecided
+        ):
             likeliest = {}
         return {
             feature: ways[0] if len(ways) == 1 else likeliest.get(feature) if likeliest else "unknown"
@@ -159,7 +161,9 @@ class Features:
         likeliest: Mapping[int, tuple[Label, ...]] = self._matcher.likeliest() if self._matcher else {}
         if likeliest:
             guess = {self.key(feature): list(labels) for feature, labels in likeliest.items()}
-            return f"{message}. If the categorical features were the category columns, they are {brief(guess)}"
+            return (
+                f"{message}. If the categorical features were the category columns, they are {brief(guess)}"
+            )
         return message
 
     def plain_row(self, row: Any) -> Any:
@@ -172,7 +176,11 @@ class Features:
             keys = list(row.dtype.names)
         else:  # named tuples, and the rows of Spark
             keys = list(getattr(row, "_fields", None) or getattr(row, "__fields__", None) or ())
-        if isinstance(row, list | tuple | range) or (np.ndim(row) == 1 if hasattr(row, "ndim") else False) or keys:
+        if (
+            isinstance(row, list | tuple | range)
+            or (np.ndim(row) == 1 if hasattr(row, "ndim") else False)
+            or keys
+        ):
             cells = list(row.tolist() if getattr(row, "ndim", 1) == 0 else row)
             if not keys or self.names.are_positions(keys):
                 return cells

@@ -43,7 +43,9 @@ def _of_values(items: list[tuple[Any, Any]]) -> list[Source]:
     found: list[Source] = []
     for key, values in items:
         if (column := columns.of_any(values)) is None:
-            raise InputError(f"{key!r} is {brief(values)}, but each feature must be a column of one dimension")
+            raise InputError(
+                f"{key!r} is {brief(values)}, but each feature must be a column of one dimension"
+            )
         if found and column.length != found[0].length:
             raise InputError(
                 f"the column {key!r} has {column.length} rows, but {items[0][0]!r} has {found[0].length}"

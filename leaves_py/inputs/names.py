@@ -73,4 +73,6 @@ class Names:
 
     def check_count(self, n_columns: int) -> None:
         if n_columns != self._n_features:
-            raise InputError(f"the input has {n_columns} columns, but the model has {self._n_features} features")
+            raise InputError(
+                f"the input has {n_columns} columns, but the model has {self._n_features} features"
+            )

@@ -23,7 +23,9 @@ def with_options(
     if feature_names is not None:
         changes["feature_names"] = _names(schema, feature_names)
     if categories is not None:
-        changes["categories"] = _categories(schema, changes.get("feature_names", schema.feature_names), categories)
+        changes["categories"] = _categories(
+            schema, changes.get("feature_names", schema.feature_names), categories
+        )
     if unseen is not None:
         if unseen not in ("missing", "error"):
             raise InputError(f"unseen must be 'missing' or 'error', not {brief(unseen)}")
@@ -51,7 +53,9 @@ def _names(schema: Schema, given: Iterable[str]) -> tuple[str, ...]:
     if others := [name for name in names if not isinstance(name, str)]:
         raise InputError(f"feature_names must be strings, not {listed(others)}")
     if len(names) != schema.n_features:
-        raise InputError(f"feature_names has {len(names)} names, but the model has {schema.n_features} features")
+        raise InputError(
+            f"feature_names has {len(names)} names, but the model has {schema.n_features} features"
+        )
     _check_distinct(names, "feature_names")
     own = schema.feature_names
     if own is not None and tuple(names) != own and set(names) == set(own):
@@ -71,7 +75,9 @@ def _categories(schema: Schema, names: tuple[str, ...] | None, given: Any) -> di
         if isinstance(key, Integral) and 0 <= int(key) < schema.n_features:
             feature = int(key)
         elif (feature := numbers.get(key, numbers.get(str(key).replace(" ", "_"), -1))) < 0:
-            known = f"its features are {listed(names)}" if names else "give feature_names= too, or use numbers"
+            known = (
+                f"its features are {listed(names)}" if names else "give feature_names= too, or use numbers"
+            )
             raise InputError(f"categories names {brief(key)}, which is no feature of the model: {known}")
         if found.get(feature) == "hashed":
             raise InputError(f"categories names {brief(key)}, but CatBoost takes its labels as they are")

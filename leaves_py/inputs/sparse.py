@@ -22,7 +22,9 @@ class SparseRows:
         self.n_rows: int = matrix.shape[0]
         if len(matrix.indptr) != self.n_rows + 1 or len(matrix.data) != len(matrix.indices):
             raise InputError(DAMAGED)
-        self._dtype = matrix.dtype if matrix.dtype in (np.float32, np.float64) else np.dtype(schema.array_cast)
+        self._dtype = (
+            matrix.dtype if matrix.dtype in (np.float32, np.float64) else np.dtype(schema.array_cast)
+        )
         self._n_features = schema.n_features
         copied = 8 * (matrix.dtype != self._dtype) + 4 * (matrix.indices.dtype != np.int32)
         self.bytes_per_row = 8 + max(copied, 2) * len(matrix.data) // max(self.n_rows, 1)

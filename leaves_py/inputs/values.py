@@ -74,7 +74,11 @@ def as_scalar(value: Any, row: int) -> Label | None:
     elif instance_of(value, "decimal", "Decimal"):
         if value.is_nan():
             return None
-        return int(value) if value.adjusted() < 40 and value.is_finite() and value == int(value) else float(value)
+        return (
+            int(value)
+            if value.adjusted() < 40 and value.is_finite() and value == int(value)
+            else float(value)
+        )
     elif type(value).__name__ in ("NAType", "NaTType", "MaskedConstant"):
         return None
     elif isinstance(value, np.ndarray) and value.ndim == 0 and value.dtype != object:

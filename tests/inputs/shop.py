@@ -42,7 +42,9 @@ def target(frame, seed=0):
     rng = np.random.default_rng(seed)
     total = np.zeros(len(frame))
     for _, column in frame.items():
-        codes, levels = pd.factorize(pd.qcut(column, 4, duplicates="drop") if column.nunique() > 50 else column)
+        codes, levels = pd.factorize(
+            pd.qcut(column, 4, duplicates="drop") if column.nunique() > 50 else column
+        )
         total += rng.normal(size=len(levels) + 1)[codes]
     return total
 
@@ -54,7 +56,9 @@ def _frame():
         {
             "age": np.where(rng.random(n) < 0.1, np.nan, rng.integers(18, 90, n)),
             "spend": np.where(rng.random(n) < 0.3, 0, rng.lognormal(size=n)),
-            "city": pd.Categorical.from_codes(np.where(rng.random(n) < 0.05, -1, rng.integers(6, size=n)), CITIES),
+            "city": pd.Categorical.from_codes(
+                np.where(rng.random(n) < 0.05, -1, rng.integers(6, size=n)), CITIES
+            ),
             "plan": pd.Categorical.from_codes(rng.integers(3, size=n), PLANS),
         }
     )

@@ -17,13 +17,21 @@ NAN = np.nan
 
 
 @both
-@pytest.mark.parametrize("dtype", ["?", "i1", "u2", "i4", ">i8", "u8", "f2", "f4", ">f4", "f8", ">f8", "g", "O"])
+@pytest.mark.parametrize(
+    "dtype", ["?", "i1", "u2", "i4", ">i8", "u8", "f2", "f4", ">f4", "f8", ">f8", "g", "O"]
+)
 def test_any_dtype_order_and_stride(trainer, dtype):
     X = np.nan_to_num(shop.codes(shop.frame()))[:600].astype(dtype)
     exact = np.dtype(dtype).str[1:] == "f8" and np.dtype(dtype).char == "d"
     expected = shop.scores(shop.booster(trainer), X.astype(float if exact else np.float32))
     model = shop.model(trainer)
-    for same in (X, np.asfortranarray(X), np.repeat(X, 2, axis=1)[:, ::2], X[::-1].copy()[::-1], np.asmatrix(X)):
+    for same in (
+        X,
+        np.asfortranarray(X),
+        np.repeat(X, 2, axis=1)[:, ::2],
+        X[::-1].copy()[::-1],
+        np.asmatrix(X),
+    ):
         assert_array_equal(model.predict(same, raw=True), expected)
     assert model.predict(X[7], raw=True) == expected[7]
     assert model.predict(X[:0]).shape == (0,)
@@ -74,7 +82,9 @@ def test_only_integer_arrays_are_narrowed_for_lightgbm():
 
 def test_input_is_narrowed_for_xgboost():
     model = shop.one_tree("xgboost", [0, 0.1], [0, 1])
-    assert model.predict([0.1]) == model.predict(np.array([0.1])) == model.predict(pd.DataFrame([0.1]))[0] == 1
+    assert (
+        model.predict([0.1]) == model.predict(np.array([0.1])) == model.predict(pd.DataFrame([0.1]))[0] == 1
+    )
 
 
 @pytest.mark.parametrize(("trainer", "absent"), [("xgboost", 3), ("lightgbm", 1)])

@@ -108,7 +108,9 @@ def test_a_row_cast_to_category_afresh_scores_as_in_its_batch(trainer):
 
 
 def test_strided_frames():
-    assert_array_equal(shop.model("xgboost").predict(shop.frame()[::-3], raw=True), shop.expected("xgboost")[::-3])
+    assert_array_equal(
+        shop.model("xgboost").predict(shop.frame()[::-3], raw=True), shop.expected("xgboost")[::-3]
+    )
 
 
 def test_a_repeated_column_is_refused_only_if_it_is_a_feature():

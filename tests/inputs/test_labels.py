@@ -25,7 +25,9 @@ ROW = {"age": 30, "spend": 0, "city": "rome", "plan": "pro"}
 def trained(trainer="lightgbm", categorical="auto", **columns):
     """A booster and its frame. Each column draws from the given values, and keeps their type."""
     rng = np.random.default_rng(0)
-    frame = pd.DataFrame({name: pd.array(v).take(rng.integers(len(v), size=400)) for name, v in columns.items()})
+    frame = pd.DataFrame(
+        {name: pd.array(v).take(rng.integers(len(v), size=400)) for name, v in columns.items()}
+    )
     return shop.train(trainer, frame, shop.target(frame), categorical=categorical), frame
 
 
@@ -117,11 +119,15 @@ def test_a_file_without_labels_asks_for_them(trainer):
         with pytest.raises(InputError, match=r"'city', 'plan'.*categories="):
             leaves_py.load(data).predict(named)
     assert_array_equal(leaves_py.load(data).predict(codes.to_numpy(), raw=True), expected)
-    labelled = leaves_py.load(data, categories={"city": frame["city"].cat.categories, "plan": np.array(shop.PLANS)})
+    labelled = leaves_py.load(
+        data, categories={"city": frame["city"].cat.categories, "plan": np.array(shop.PLANS)}
+    )
     assert_array_equal(labelled.predict(frame, raw=True), expected)
     coded = leaves_py.load(data, categories={"city": range(6), "plan": range(3)})
     assert_array_equal(coded.predict(codes, raw=True), expected)
-    assert_array_equal(coded.predict(codes[codes.plan > 0].astype("category"), raw=True), expected[codes.plan > 0])
+    assert_array_equal(
+        coded.predict(codes[codes.plan > 0].astype("category"), raw=True), expected[codes.plan > 0]
+    )
     with pytest.raises(InputError, match="'city' is 'rome' .* category code"):
         coded.predict(ROW)
 
@@ -163,7 +169,9 @@ def test_narrowing_agrees_with_trying_every_match():
         choices = [Choice(int(rng.integers(1 << n_lists)), bool(rng.random() < 0.8)) for _ in range(6)]
         left = [Choice(0, False)] * 6
         for owners in itertools.combinations(range(6), n_lists):
-            match = [Choice(1 << owners.index(i), False) if i in owners else Choice(0, True) for i in range(6)]
+            match = [
+                Choice(1 << owners.index(i), False) if i in owners else Choice(0, True) for i in range(6)
+            ]
             if all(a.lists & b.lists or (a.none and b.none) for a, b in zip(match, choices, strict=True)):
                 left = [Choice(a.lists | b.lists, a.none or b.none) for a, b in zip(match, left, strict=True)]
         assert narrow(choices, n_lists) == (left if any(left[0]) else None)

@@ -59,21 +59,35 @@ def test_a_request_imports_no_frame_library(tmp_path):
 
 
 @pytest.mark.parametrize(
-    "age", [30.0, np.int8(30), np.float32(30), np.float16(30), Decimal(30), Fraction(30), np.array(30), pa.scalar(30)]
+    "age",
+    [
+        30.0,
+        np.int8(30),
+        np.float32(30),
+        np.float16(30),
+        Decimal(30),
+        Fraction(30),
+        np.array(30),
+        pa.scalar(30),
+    ],
 )
 def test_kinds_of_number(age):
     model = shop.model("lightgbm")
     assert model.predict(ROW | {"age": age}) == model.predict(ROW) != model.predict(ROW | {"age": 80})
 
 
-@pytest.mark.parametrize("city", [np.str_("rome"), b"rome", StrEnum("City", ["rome"]).rome, pa.scalar("rome")])
+@pytest.mark.parametrize(
+    "city", [np.str_("rome"), b"rome", StrEnum("City", ["rome"]).rome, pa.scalar("rome")]
+)
 def test_kinds_of_text(city):
     model = shop.model("xgboost")
     assert model.predict(ROW | {"city": city}) == model.predict(ROW)
 
 
 @both
-@pytest.mark.parametrize("hole", [None, np.nan, np.float32("nan"), pd.NA, pd.NaT, Decimal("NaN"), np.ma.masked])
+@pytest.mark.parametrize(
+    "hole", [None, np.nan, np.float32("nan"), pd.NA, pd.NaT, Decimal("NaN"), np.ma.masked]
+)
 def test_kinds_of_missing_value(trainer, hole):
     model = shop.model(trainer)
     assert model.predict(ROW | {"age": hole, "city": hole}) == model.predict(np.array([np.nan, 0, np.nan, 1]))
@@ -88,7 +102,10 @@ def test_an_integer_beyond_floats_is_infinite():
     ("X", "message"),
     [
         ({}, "lacks the features 'age', 'spend', 'city', 'plan'"),
-        ([ROW, {"age": 1, "spend": 1, "city": None, "Plan": "pro"}], r"row 1 lacks .*'plan' \(but has 'Plan'"),
+        (
+            [ROW, {"age": 1, "spend": 1, "city": None, "Plan": "pro"}],
+            r"row 1 lacks .*'plan' \(but has 'Plan'",
+        ),
         (defaultdict(float, age=1, spend=1, city=None), "lacks the feature 'plan'"),
         ([ROW] * 300 + [ROW | {"age": "30"}], "'age' is '30' in row 300, but the model needs a number"),
         (ROW | {"spend": 1j}, "'spend' is 1j"),
