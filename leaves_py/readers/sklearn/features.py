@@ -1,0 +1,76 @@
+"""An estimator's features: their names, their categories and the order in which its trees see them."""
+
+from typing import Literal
+
+import numpy as np
+
+from leaves_py.arrays import Array
+from leaves_py.errors import ModelError
+from leaves_py.readers.sklearn.parts import Part
+from leaves_py.schema import Labels, Schema
+
+BITSET_SIZE = 256
+
+
+def read_schema(model: Part, precision: Literal["float32", "float64"]) -> Schema:
+    n_features = model.field("n_features_in_", "n_features_", "_n_features").count()
+    names = model.get("feature_names_in_")
+    columns = np.flatnonzero(_categorical_mask(model, n_features)).tolist()
+    preprocessor = model.get("_preprocessor")
+    labels: list[Labels] = ["codes"] * len(columns)  # before 1.4 the user did the encoding
+    if preprocessor is not None:
+        labels = [_labels(found) for found in _encoder(preprocessor).field("categories_").items()]
+        if len(labels) != len(columns):
+            raise preprocessor.damaged(f"has labels for {len(labels)} features, not {len(columns)}")
+    return Schema(
+        n_features=n_features,
+        feature_names=None if names is None else names.texts(),
+        categories=dict(zip(columns, labels, strict=True)),
+        labels_by_position=preprocessor is not None,
+        precision=precision,
+        array_cast=precision,
+    )
+
+
+def known_codes(model: Part, schema: Schema) -> dict[int, Array]:
+    """For each categorical feature, the ascending codes that training saw. Any other counts as missing."""
+    if schema.labels_by_position or not schema.categories:
+        return {feature: np.arange(len(labels)) for feature, labels in schema.categories.items()}
+    bins = model.field("_bin_mapper").field("bin_thresholds_")
+    seen = bins.items()
+    if len(seen) != schema.n_features:
+        raise bins.damaged(f"describes {len(seen)} features, not {schema.n_features}")
+    codes = np.arange(BITSET_SIZE)
+    return {feature: codes[np.isin(codes, np.trunc(seen[feature].floats()))] for feature in schema.categories}
+
+
+def categorical_first(model: Part, schema: Schema) -> Array:
+    """The input column of each column that HistGradientBoosting's preprocessor hands to the trees."""
+    return np.argsort(~_categorical_mask(model, schema.n_features), kind="stable")
+
+
+def _categorical_mask(model: Part, n_features: int) -> Array:
+    found = model.get("is_categorical_")
+    if found is None:
+        return np.zeros(0, np.bool_)
+    mask = found.array("biu", 1) != 0
+    if len(mask) != n_features:
+        raise found.damaged(f"describes {len(mask)} features, not {n_features}")
+    return np.asarray(mask)
+
+
+def _encoder(preprocessor: Part) -> Part:
+    for step in preprocessor.field("transformers_").items():
+        for part in step.items():
+            if part.class_in("sklearn") == "OrdinalEncoder":
+                return part
+    raise preprocessor.damaged("has no OrdinalEncoder")
+
+
+def _labels(categories: Part) -> Labels:
+    if isinstance(categories.value, np.ndarray) and any(x is None for x in categories.value.ravel()[-2:]):
+        raise ModelError(
+            f"{categories.path} has None as a category of its own, but None in a row means missing here. "
+            "Train with NaN for missing values."
+        )
+    return categories.labels(drop_missing=True)

@@ -1,0 +1,106 @@
+"""Single trees, and the forests that average them."""
+
+from typing import Any
+
+import numpy as np
+
+from leaves_py.arrays import Array, owners, starts_of
+from leaves_py.errors import ModelError
+from leaves_py.forest import Forest, Task
+from leaves_py.readers.sklearn.features import known_codes, read_schema
+from leaves_py.readers.sklearn.nodes import NodeList, read_trees
+from leaves_py.readers.sklearn.parts import Part
+from leaves_py.trees import Nodes
+
+
+def read_regressor(model: Part) -> Forest:
+    nodes, values = read_trees(_members(model), model.source)
+    return _average(model, nodes, values[:, :, 0], objective=model.field("criterion").text())
+
+
+def read_classifier(model: Part) -> Forest:
+    nodes, values = read_trees(_members(model), model.source)
+    if model.release() < (1, 4):  # the leaves hold weighted counts
+        totals = values.sum(axis=2, keepdims=True)
+        values /= np.where(totals == 0, 1.0, totals)
+    task: Task
+    if values.shape[1] == 1:
+        classes, value = model.field("classes_").labels(), values[:, 0]
+        task = "binary_pair" if values.shape[2] == 2 else "multiclass"
+    else:
+        per_target = {target.labels() for target in model.field("classes_").items()}
+        if len(per_target) != 1 or values.shape[2] != 2:
+            raise ModelError(
+                f"the {model.path} predicts several targets, which do not all have the same two classes. "
+                "Train one model for each target."
+            )
+        classes, value, task = per_target.pop(), values[:, :, 1], "binary"
+    criterion = model.field("criterion").text()
+    return _average(model, nodes, value, task=task, classes=classes, objective=criterion)
+
+
+def read_isolation(model: Part) -> Forest:
+    nodes, _ = read_trees(_members(model), model.source)
+    nodes.gain = None  # the trees are grown on random targets
+    if model.field("_max_features").count() != read_schema(model, "float32").n_features:
+        _map_subsets(model.field("estimators_features_"), nodes)
+    n_samples = nodes.tables.column("n_node_samples", np.float64)[nodes.links.leaves]
+    length = _path_nodes(nodes.links) + _expected_depth(n_samples) - 1.0
+    scale = float(_expected_depth(model.field("_max_samples", "max_samples_").floats()).sum())
+    if scale == 0:  # with one sample a tree, every score is -0.5
+        length, scale = np.ones_like(length), 1.0
+    return _average(
+        model, nodes, length[:, None], transform="isolation", transform_scale=scale, objective="isolation"
+    )
+
+
+def _members(model: Part) -> list[Part]:
+    if model.get("tree_"):
+        return [model]
+    if not (members := model.field("estimators_").items()):
+        raise model.damaged("has no trees")
+    return members
+
+
+def _average(model: Part, nodes: NodeList, value: Array, **outputs: Any) -> Forest:
+    schema = read_schema(model, "float32")
+    trees = nodes.trees(value, known_codes(model, schema))
+    return Forest(
+        schema=schema,
+        trees=trees,
+        base=np.zeros(value.shape[1]),
+        average="raw",
+        iteration_starts=np.arange(len(trees) + 1),
+        trainer="scikit-learn",
+        **outputs,
+    )
+
+
+def _map_subsets(found: Part, nodes: NodeList) -> None:
+    subsets = [subset.array("i", 1) for subset in found.items()]
+    if len(subsets) != len(nodes.links.split_starts) - 1:
+        raise found.damaged("does not have one list of features for each tree")
+    starts = starts_of([len(subset) for subset in subsets])
+    nodes.map_features(np.concatenate(subsets), starts[:-1], starts[1:])
+
+
+def _path_nodes(links: Nodes) -> Array:
+    """For each leaf, the number of nodes from the root to it, both included."""
+    n_splits, n_nodes = len(links.splits), len(links.splits) + len(links.leaves)
+    tree, children = owners(links.split_starts)[:, None], links.children
+    child = np.where(
+        children < 0, n_splits + links.leaf_starts[tree] + ~children, links.split_starts[tree] + children
+    )
+    # Splits, then leaves, then one node above all roots. Each round doubles the reach of `up`.
+    up = np.full(n_nodes + 1, n_nodes)
+    up[child] = np.arange(n_splits)[:, None]
+    distance = np.append(np.ones(n_nodes), 0.0)
+    while (up != n_nodes).any():
+        distance, up = distance + distance[up], up[up]
+    return distance[n_splits:-1]
+
+
+def _expected_depth(n: Array) -> Array:
+    """The mean depth of a failed search in a binary search tree of n items."""
+    depth = 2.0 * (np.log(n - 1.0) + np.euler_gamma) - 2.0 * (n - 1.0) / n
+    return np.select([n <= 1, n == 2], [0.0, 1.0], depth)
