@@ -2,6 +2,7 @@
 
 import re
 
+from leaves_py.errors import ModelError
 from leaves_py.forest import Forest
 
 __all__ = ["is_pickle", "read"]
@@ -9,7 +10,7 @@ __all__ = ["is_pickle", "read"]
 # Protocols 2 to 5 announce themselves. Protocols 0 and 1 open with a global or a container.
 PLAIN = re.compile(
     rb"\x80[\x02-\x05][\x95\x8c\x8f(\]})cXCBUKMJGN\x88\x89]"
-    rb"|\(*[ci][\w.]{1,200}\r?\n[\w.]{1,200}\r?\n"
+    rb"|\({0,9}[ci][\w.]{1,200}\r?\n[\w.]{1,200}\r?\n"
     rb"|\([dl]p[01]\r?\n|[\]}]q[\x00\x01]"
 )
 PACKED = re.compile(
@@ -28,11 +29,18 @@ def is_pickle(data: bytes) -> bool:
             return bool(zlib.decompressobj().decompress(data[:4096], 16))
         except zlib.error:
             return False
-    return bool(packed or PLAIN.match(data[:1024]))
+    return bool(packed or PLAIN.match(data))
 
 
 def read(data: bytes, packed_size: int | None = None) -> Forest:
     """Read the model in a pickle. `packed_size` is the size of the file, if the caller has unpacked it."""
-    from leaves_py.readers.pickles.models import read_model
+    from leaves_py.readers.pickles import compression, models
 
-    return read_model(data, len(data) if packed_size is None else packed_size)
+    packed_size = packed_size or len(data)
+    if packed := PACKED.match(data):
+        if packed_size != len(data):
+            raise ModelError("the file is compressed twice; unpack it first")
+        data = compression.unpack(data, str(packed.lastgroup))
+        if not PLAIN.match(data):
+            raise ModelError(f"the {packed.lastgroup} file does not hold a pickle; unpack it first")
+    return models.read_model(data, packed_size)
