@@ -139,7 +139,7 @@ def _build_dtype(record: Record, depth: int) -> np.dtype[Any]:
         case (items, shape), None, None:
             return np.dtype((_dtype(items, depth + 1), _shape(shape)))
         case None, tuple(), dict() if len(names) <= _MAX_FIELDS and type(size) is int:
-            places = [fields.get(name) if isinstance(name, str) else None for name in names]
+            places: list[Any] = [fields.get(name) if isinstance(name, str) else None for name in names]
             if all(isinstance(at, tuple) and len(at) > 1 and type(at[1]) is int for at in places):
                 formats, offsets = [_dtype(at[0], depth + 1) for at in places], [at[1] for at in places]
                 return np.dtype({"names": names, "formats": formats, "offsets": offsets, "itemsize": size})

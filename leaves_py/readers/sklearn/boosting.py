@@ -106,7 +106,11 @@ def _link(model: Part) -> _Link:
     link = _LINKS.get((loss.get("link") or loss).class_in("sklearn"))
     # A regressor applies only the link. A classifier asks the loss itself for probabilities.
     classifies = model.class_name.endswith("Classifier")
-    if link is None or classifies == (link.task == "regression") or (classifies and not loss.class_in("sklearn")):
+    if (
+        link is None
+        or classifies == (link.task == "regression")
+        or (classifies and not loss.class_in("sklearn"))
+    ):
         raise ModelError(
             f"the {model.path} has the loss {loss.class_name}, whose predictions are not known. "
             "Train with one of scikit-learn's own losses."

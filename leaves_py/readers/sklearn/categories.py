@@ -23,7 +23,7 @@ def category_sets(
     known: Mapping[int, Array],
     source: Source,
 ) -> tuple[Array, Array]:
-    """``set_starts`` and ``set_bounds`` of the known codes that part from the missing values at each split."""
+    """``set_starts`` and ``set_bounds``: at each split, the known codes that do not go where NaN goes."""
     if not len(feature):
         return np.zeros(1, np.int64), np.zeros(0)
     codes = np.concatenate(list(known.values())).astype(np.uint32)

@@ -76,7 +76,7 @@ class NodeList:
         """`value` has a row for each leaf, and `known` the codes of each categorical feature."""
         links, sets = self.links, np.flatnonzero(self.kind)
         if (stray := ~np.isin(self.feature[sets], list(known))).any():
-            tree = run_of(links.split_starts, sets[stray.argmax()])
+            tree = run_of(links.split_starts, int(sets[stray.argmax()]))
             raise ModelError(f"tree {tree} has a categorical split on a feature without categories")
         set_starts, set_bounds = category_sets(
             feature=self.feature[sets],
