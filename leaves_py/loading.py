@@ -93,6 +93,10 @@ def read_object(obj: object) -> Forest:
         from leaves_py.readers import boosters
 
         return boosters.read_xgboost(obj) if "xgboost" in libraries else boosters.read_lightgbm(obj)
+    if "sklearn" in libraries:
+        from leaves_py.readers import sklearn
+
+        return sklearn.read_object(obj)
     raise ModelError(
         f"cannot load a {type(obj).__name__}; pass a path, bytes, a binary file, or a fitted model"
     )
@@ -100,6 +104,7 @@ def read_object(obj: object) -> Forest:
 
 def read(data: bytes) -> Forest:
     """Read the content of a model file."""
+    file_size = len(data)
     if data.startswith(b"\x1f\x8b"):
         from leaves_py.readers import gzipped
 
@@ -117,8 +122,10 @@ def read(data: bytes) -> Forest:
         from leaves_py.readers import lightgbm_text
 
         return lightgbm_text.read(data)
-    from leaves_py.readers import xgboost, xgboost_binary
+    from leaves_py.readers import pickles, xgboost, xgboost_binary
 
+    if pickles.is_pickle(data):
+        return pickles.read(data, file_size)
     if xgboost.UBJSON.match(head) or xgboost_binary.recognises(head):
         return xgboost.read(data)
     raise _not_a_model(head)
