@@ -1,6 +1,7 @@
 """`load`: from any source to a `Model`. The format is found from the content; readers are imported on use."""
 
 import codecs
+import io
 import os
 import re
 from collections.abc import Iterable, Mapping
@@ -12,7 +13,9 @@ from leaves_py.errors import ModelError
 from leaves_py.forest import Forest
 from leaves_py.inputs.options import with_options
 from leaves_py.model import Model
+from leaves_py.readers._memory import read_bytes
 
+CHUNK = 1 << 16
 HEAD = 4096  # bytes in which a format shows itself
 SAVE_MODEL = "save it with booster.save_model('model.json')"
 NOT_MODELS = {
@@ -44,7 +47,8 @@ def load(
         feature_names: Names for a model that was trained without any.
         categories: For each feature name, its labels in training order, where the file holds none.
             ``range(n)`` says that the column holds plain codes.
-        unseen: Whether a label not seen in training is "missing" or an "error". By default, the trainer's rule.
+        unseen: Whether a label not seen in training is "missing" or an "error". By default, the
+            trainer's rule.
         missing: A number that also means "missing". By default, the one in the file.
 
     Raises:
@@ -63,27 +67,39 @@ def _read_source(source: object) -> Forest:
     if isinstance(source, str) and ("\n" in source or source.startswith('{"')):
         raise ModelError("a string is taken as a path; to load a model's text, pass text.encode()")
     if isinstance(source, str | os.PathLike):
-        with open(source, "rb") as file:
-            return read(_read_file(file, os.fstat(file.fileno()).st_size))
+        return read(_read_path(source))
     if isinstance(source, bytes | bytearray | memoryview):
         return read(bytes(source))
     if hasattr(type(source), "read") or hasattr(source, "readinto"):
-        return read(_read_file(source, 0))
+        return read(_read_stream(source))
     return read_object(source)
 
 
-def _read_file(file: Any, size: int) -> bytes:
-    """`size` is what the file system expects, or 0. A stream may hold more, or never end."""
-    chunks: list[bytes] = []
-    total = 0
-    while max(size, total) <= limits.MAX_FILE_BYTES:
-        if not isinstance(file.read(0), bytes):
-            raise ModelError("the file is open in text mode; open it with 'rb'")
-        if not (chunk := file.read(size if size > total else 1 << 16)):
-            return b"".join(chunks)
-        chunks.append(chunk)
-        total += len(chunk)
-    raise ModelError(f"the file is larger than the limit of {limits.MAX_FILE_BYTES:,} bytes")
+def _read_path(path: str | os.PathLike[str]) -> bytes:
+    with open(path, "rb") as file:
+        size = os.fstat(file.fileno()).st_size
+        _check_size(size)
+        return _read_stream(file, read_bytes(file, size))
+
+
+def _read_stream(file: Any, first: bytes = b"") -> bytes:
+    """A pipe or a device gives no size, and may never end."""
+    if not isinstance(file.read(0), bytes):
+        raise ModelError("the file is open in text mode; open it with 'rb'")
+    if not (chunk := file.read(CHUNK)):
+        return first
+    content = io.BytesIO()
+    content.write(first)
+    while chunk:
+        content.write(chunk)
+        _check_size(content.tell())
+        chunk = file.read(CHUNK)
+    return content.getvalue()
+
+
+def _check_size(size: int) -> None:
+    if size > limits.MAX_FILE_BYTES:
+        raise ModelError(f"the file is larger than the limit of {limits.MAX_FILE_BYTES:,} bytes")
 
 
 def read_object(obj: object) -> Forest:

@@ -155,10 +155,12 @@ cdef class Parser:
             if not self.numbers(column):
                 raise self.fault(f"a number that fits {key!r}")
             return column.values.array(column.dtype)
+        cdef Cursor first = self.p
         self.expect(c"[")
         if not self.accept(c"]"):
             self.record(kind)
             while self.accept(c","):
+                (<Table>kind).anticipate(self.p - first, self.end - first)
                 self.record(kind)
             self.expect(c"]")
         return kind

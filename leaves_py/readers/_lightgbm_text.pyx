@@ -24,6 +24,7 @@ def read_trees(bytes data not None, Py_ssize_t offset, Table table not None):
         if equals == NULL:
             return p - start
         if strncmp(<const char*>p, b"Tree=", 5) == 0:
+            table.anticipate(p - start - offset, len(data) - offset)
             row = table.n_rows
             table.n_rows += 1
         column = table.find(p, equals - p)

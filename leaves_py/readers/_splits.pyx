@@ -10,7 +10,7 @@ from libc.math cimport INFINITY, NAN, nextafter
 from libc.stdint cimport int32_t, int64_t, uint8_t, uint32_t, uint64_t
 from libc.string cimport memcpy
 
-from leaves_py.readers._table cimport Buffer
+from leaves_py.readers._memory cimport Buffer
 
 
 cdef extern from *:

@@ -1,17 +1,8 @@
 cimport cython
 from libc.stdint cimport int64_t, uint8_t
 
+from leaves_py.readers._memory cimport Buffer
 from leaves_py.readers._numbers cimport Cursor
-
-
-@cython.final
-cdef class Buffer:
-    cdef bytearray storage
-    cdef uint8_t* data
-    cdef Py_ssize_t used, room
-
-    cdef uint8_t* extend(self, Py_ssize_t size) except NULL
-    cdef array(self, dtype)
 
 
 @cython.final
@@ -34,8 +25,10 @@ cdef class Column:
 @cython.final
 cdef class Table:
     cdef list columns
+    cdef bint sized
     cdef readonly Py_ssize_t n_rows
     cdef readonly str noun
 
     cdef Column find(self, Cursor name, Py_ssize_t length)
+    cdef int anticipate(self, Py_ssize_t done, Py_ssize_t total) except -1
     cdef refusal(self, Column column, Py_ssize_t row)

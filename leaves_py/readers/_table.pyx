@@ -5,41 +5,14 @@ import numpy as np
 from leaves_py.errors import ModelError
 
 cimport cython
-from cpython.bytearray cimport PyByteArray_AS_STRING
 from libc.stdint cimport int32_t, int64_t, uint8_t
 from libc.string cimport memcmp
 
+from leaves_py.readers._memory cimport Buffer
 from leaves_py.readers._numbers cimport Cursor, read_double, read_float, read_integer, skip_space
-
-
-cdef extern from "Python.h":
-    int PyByteArray_Resize(object, Py_ssize_t) except -1
 
 LINK = "link"
 RANGES = {"u1": (0, 255), "i4": (-2**31, 2**31 - 1), "u4": (0, 2**32 - 1), "i8": (-2**63, 2**63 - 1)}
-
-
-@cython.final
-cdef class Buffer:
-    """Memory that grows as values arrive, so that no count in a file sizes it."""
-
-    def __cinit__(self):
-        self.storage = bytearray()
-        self.data = <uint8_t*>PyByteArray_AS_STRING(self.storage)
-
-    cdef uint8_t* extend(self, Py_ssize_t size) except NULL:
-        if self.used + size > self.room:
-            PyByteArray_Resize(self.storage, 2 * (self.used + size) + 1024)
-            self.data, self.room = <uint8_t*>PyByteArray_AS_STRING(self.storage), len(self.storage)
-        self.used += size
-        return self.data + self.used - size
-
-    cdef array(self, dtype):
-        """Hand the memory over and start again."""
-        storage, self.storage = self.storage, bytearray()
-        PyByteArray_Resize(storage, self.used)
-        self.used = self.room = 0
-        return np.frombuffer(storage, dtype) if storage else np.empty(0, dtype)
 
 
 @cython.final
@@ -139,6 +112,15 @@ cdef class Table:
                 if memcmp(<Cursor>(<Column>self.columns[i]).name, name, length) == 0:
                     return <Column>self.columns[i]
         return None
+
+    cdef int anticipate(self, Py_ssize_t done, Py_ssize_t total) except -1:
+        """Once the rows so far took a fair share of the file's bytes, make room for the rest in one step."""
+        cdef Column column
+        if not self.sized and done > total // 32:
+            self.sized = True
+            for column in self.columns:
+                column.values.reserve(<Py_ssize_t>(1.1 * column.values.used * total / done))
+        return 0
 
     cdef refusal(self, Column column, Py_ssize_t row):
         return ModelError(

@@ -162,8 +162,10 @@ cdef class Parser:
                 raise self.fault(f"a number that fits {key!r}")
             return column.values.array(column.dtype)
         table = kind
+        cdef Cursor first = self.p
         cdef Items items = self.open(c"[", 0)
         while self.more(&items):
+            table.anticipate(self.p - first, self.end - first)
             if self.marker(&items) != c"{":
                 raise self.fault(f"a {table.noun}")
             table.n_rows += 1

@@ -118,16 +118,17 @@ def build_trees(nodes: NodeLists, output: Array, weights: Array | None, version:
     if lost and lost > np.count_nonzero(lists["feature"] == DELETED):
         raise damaged("a tree has nodes that were not pruned, yet cannot be reached")
 
-    feature = lists.pop("feature").take(found.splits)
-    default_left = lists.pop("default_left").take(found.splits) != 0
-    gain = lists.pop("gain").take(found.splits) if "gain" in lists else None
-    split_cover = lists["cover"].take(found.splits) if "cover" in lists else None
-    leaf_cover = lists.pop("cover").take(found.leaves) if "cover" in lists else None
-    threshold = lists["condition"].take(found.splits)
+    splits, leaves = found.splits.astype(np.intp), found.leaves.astype(np.intp)
+    feature = lists.pop("feature").take(splits)
+    default_left = lists.pop("default_left").take(splits) != 0
+    gain = lists.pop("gain").take(splits) if "gain" in lists else None
+    split_cover = lists["cover"].take(splits) if "cover" in lists else None
+    leaf_cover = lists.pop("cover").take(leaves) if "cover" in lists else None
+    threshold = lists["condition"].take(splits)
     if nodes.leaf_vectors is None:
-        value = lists.pop("condition").take(found.leaves)[:, None]
+        value = lists.pop("condition").take(leaves)[:, None]
     else:
-        value = nodes.leaf_vectors.take(nodes.vector_rows.take(found.leaves), axis=0)
+        value = nodes.leaf_vectors.take(nodes.vector_rows.take(leaves), axis=0)
 
     sets = {} if nodes.sets is None else _set_fields(nodes, nodes.sets, found, default_left, version)
     if sets:
@@ -160,7 +161,7 @@ def _set_fields(
 ) -> dict[str, Array]:
     set_of_node = np.full(nodes.starts[-1], -1, np.int32)
     set_of_node[sets.nodes] = np.arange(len(sets.nodes))
-    set_of_split = set_of_node.take(found.splits)
+    set_of_split = set_of_node[found.splits]
     splits = np.flatnonzero(set_of_split >= 0)
     used = set_of_split[splits]
     # Up to 1.7.2, a value outside the words of the set's bitset takes the default side.

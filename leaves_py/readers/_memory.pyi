@@ -1,0 +1,3 @@
+from io import BufferedReader
+
+def read_bytes(file: BufferedReader, size: int) -> bytes: ...

@@ -1,0 +1,63 @@
+"""Memory for a file and for what is read from it.
+
+Page faults take most of the time on a large binary model, so large blocks ask for huge pages, as NumPy's do.
+"""
+
+import numpy as np
+
+cimport cython
+from cpython.buffer cimport PyBUF_WRITE
+from cpython.bytearray cimport PyByteArray_AS_STRING
+from cpython.bytes cimport PyBytes_AS_STRING, PyBytes_FromStringAndSize
+from cpython.memoryview cimport PyMemoryView_FromMemory
+from libc.stdint cimport uint8_t
+
+
+cdef extern from "Python.h":
+    """
+    #ifdef __linux__
+    #include <sys/mman.h>
+    #define use_huge_pages(start, size) madvise(start, size, MADV_HUGEPAGE)
+    #else
+    #define use_huge_pages(start, size) ((void)0)
+    #endif
+    """
+    void use_huge_pages(void* start, size_t size)
+    int PyByteArray_Resize(object, Py_ssize_t) except -1
+
+
+cdef void advise(void* start, size_t size) noexcept:
+    cdef size_t gap = -<size_t>start % 65536  # to the next page, of any usual size
+    if size >= 4 << 20:
+        use_huge_pages(<char*>start + gap, size - gap)
+
+
+def read_bytes(file, Py_ssize_t size):
+    """``file.read(size)``, for a file from `open`."""
+    cdef bytes data = PyBytes_FromStringAndSize(NULL, size)
+    advise(PyBytes_AS_STRING(data), size)
+    with PyMemoryView_FromMemory(PyBytes_AS_STRING(data), size, PyBUF_WRITE) as view:
+        return data[:file.readinto(view)]
+
+
+@cython.final
+cdef class Buffer:
+    """Memory that grows as values arrive, so that no count in a file sizes it."""
+
+    def __cinit__(self):
+        self.storage = bytearray()
+        self.data = <uint8_t*>PyByteArray_AS_STRING(self.storage)
+
+    cdef int reserve(self, Py_ssize_t room) except -1:
+        if room > self.room:
+            PyByteArray_Resize(self.storage, room)
+            self.data, self.room = <uint8_t*>PyByteArray_AS_STRING(self.storage), room
+            advise(self.data, room)
+        return 0
+
+    cdef array(self, dtype):
+        """Hand the memory over and start again."""
+        storage, self.storage = self.storage, bytearray()
+        PyByteArray_Resize(storage, self.used)
+        self.used = self.room = 0
+        return np.frombuffer(storage, dtype) if storage else np.empty(0, dtype)
