@@ -69,6 +69,7 @@ def _read_source(source: object) -> Forest:
     if isinstance(source, str | os.PathLike):
         return read(_read_path(source))
     if isinstance(source, bytes | bytearray | memoryview):
+        _check_size(len(source))
         return read(bytes(source))
     if hasattr(type(source), "read") or hasattr(source, "readinto"):
         return read(_read_stream(source))

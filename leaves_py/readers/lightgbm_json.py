@@ -81,7 +81,16 @@ def _follow_links(table: Table) -> tuple[Nodes, Array, Array]:
 
 def _single(table: Table, name: str, rows: Array) -> Array:
     """The value of a field that each of these rows must have."""
+    if (values := _optional(table, name, rows)) is None:
+        raise damaged(f"the nodes lack their {name!r}")
+    return values
+
+
+def _optional(table: Table, name: str, rows: Array) -> Array | None:
+    """Like `_single`, but None if no row has the field."""
     field = Field(table, name)
+    if len(rows) and not len(field.rows):
+        return None
     if (field.sizes[rows] != 1).any():
         raise damaged(f"a node lacks its {name!r}")
     values: Array = field.by_row(0)[rows]
@@ -108,9 +117,8 @@ def _read_trees(table: Table, header: lightgbm.Header) -> tuple[Trees, LinearLea
     decision = is_set | (_single(table, "default_left", splits) != 0).astype(np.uint8) << 1
     decision |= _single(table, "missing_type", splits) << 2
     feature, value = _single(table, "split_feature", splits), _single(table, "leaf_value", leaves)
-    counts = Field(table, "leaf_count")
-    has_counts = (counts.sizes[leaves] > 0) | np.repeat(n_leaves == 1, n_leaves)
-    if not has_counts.all():
+    counts = Field(table, "leaf_count")  # older dumps give none for a tree's only leaf, where any serves
+    if len(counts.rows) and not ((counts.sizes[leaves] > 0) | np.repeat(n_leaves == 1, n_leaves)).all():
         raise damaged("a node lacks its 'leaf_count'")
     trees = Trees(
         split_starts=found.split_starts,
@@ -120,9 +128,9 @@ def _read_trees(table: Table, header: lightgbm.Header) -> tuple[Trees, LinearLea
         children=found.children,
         value=value[:, None],
         leaf_id=leaf_id,
-        split_cover=_single(table, "internal_count", splits),
-        leaf_cover=counts.by_row(1)[leaves],
-        gain=_single(table, "split_gain", splits),
+        split_cover=_optional(table, "internal_count", splits),
+        leaf_cover=counts.by_row(1)[leaves] if len(counts.rows) or not len(splits) else None,
+        gain=_optional(table, "split_gain", splits),
         **_routing(Field(table, "threshold"), decision, splits, found.split_starts, header.version),
     )
     return trees, _read_linear(table, leaves, value), feature[is_set != 0]

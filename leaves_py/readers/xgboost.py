@@ -59,6 +59,8 @@ def read(data: bytes, wrapper: Mapping[str, Any] | None = None) -> Forest:
 
 def _read_document(document: dict[str, Any], reread: Callable[[Table], object]) -> Forest:
     learner = member(document, "learner", dict)
+    if "learner_train_param" in learner:
+        raise ModelError("this is the output of save_config, which holds no trees; use booster.save_model")
     version = tuple(member(document, "version", list))
     if len(version) != 3 or not all(isinstance(part, int) for part in version):
         raise damaged("'version' is not three whole numbers")
