@@ -1,0 +1,69 @@
+"""Builds the package with AddressSanitizer in build/fuzz, then fuzzes each reader. Linux only.
+
+    python -m tests.fuzz.run [--seconds N] [TARGET ...]
+
+With clang, coverage of the compiled code guides the search too; with GCC, only that of the Python code.
+An input that fails is kept as build/fuzz/TARGET-crash-*, and `leaves_py.load` on it shows the fault.
+"""
+
+import argparse
+import os
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import atheris
+
+from tests.fuzz.targets import SEEDS
+
+ROOT = Path(__file__).parents[2]
+FOLDER = ROOT / "build" / "fuzz"
+
+
+def build(compiler):
+    """Returns the folder of the package, and the sanitizer's library, which must be loaded before Python."""
+    if "clang" in compiler:
+        sanitizers, runtime = "address,fuzzer-no-link", Path(atheris.path(), "asan_with_fuzzer.so")
+    else:
+        sanitizers = "address"
+        runtime = subprocess.check_output([compiler, "-print-file-name=libasan.so"], text=True).strip()
+    base = FOLDER / Path(compiler).name
+    flags = {"CC": compiler, "LDSHARED": f"{compiler} -shared", "CFLAGS": f"-w -fwrapv -fsanitize={sanitizers}"}
+    command = [sys.executable, "setup.py", "-q", "build", f"--build-base={base}", f"--build-lib={base / 'lib'}"]
+    subprocess.run(command, cwd=ROOT, env=os.environ | flags, check=True)
+    return base / "lib", runtime
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("targets", nargs="*", metavar="TARGET", help=f"by default all: {', '.join(SEEDS)}")
+    parser.add_argument("--seconds", type=int, default=120, help="for each target")
+    parser.add_argument("--compiler", default="clang" if shutil.which("clang") else "gcc")
+    options = parser.parse_args()
+    if unknown := set(options.targets) - set(SEEDS):
+        parser.error(f"no target {', '.join(sorted(unknown))}; there are: {', '.join(SEEDS)}")
+
+    package, runtime = build(options.compiler)
+    environment = os.environ | {
+        "PYTHONPATH": os.pathsep.join([str(package), str(ROOT)]),
+        "PYTHONMALLOC": "malloc",  # so that the sanitizer sees small objects too
+        "LD_PRELOAD": str(runtime),
+        "ASAN_OPTIONS": "detect_leaks=0:quarantine_size_mb=32",
+    }
+    failed = []
+    for target in options.targets or SEEDS:
+        log = FOLDER / f"{target}.log"
+        command = [sys.executable, "-m", "tests.fuzz.driver", target, str(FOLDER / "corpus" / target)]
+        command += [f"-max_total_time={options.seconds}", f"-artifact_prefix={FOLDER / target}-"]
+        command += ["-timeout=30", "-malloc_limit_mb=1024"]
+        with log.open("w") as output:
+            done = subprocess.run(command, cwd=FOLDER, env=environment, stdout=output, stderr=output)
+        lines = log.read_text(errors="replace").splitlines()
+        print(f"{target}: " + (f"FAILED; see {log}" if done.returncode else lines[-1]), flush=True)
+        failed += [target] * bool(done.returncode)
+    sys.exit(bool(failed))
+
+
+if __name__ == "__main__":
+    main()
