@@ -1,4 +1,7 @@
-"""`load`: from any source to a `Model`. The format is found from the content; readers are imported on use."""
+"""`load`: from any source to a `Model`. The format is found from the content.
+
+The readers of the commonest files come with the package, so that a first load is quick; the rest, on use.
+"""
 
 import codecs
 import io
@@ -13,10 +16,13 @@ from leaves_py.errors import ModelError
 from leaves_py.forest import Forest
 from leaves_py.inputs.options import with_options
 from leaves_py.model import Model
+from leaves_py.readers import boosters, lightgbm_text, xgboost, xgboost_binary
 from leaves_py.readers._memory import read_bytes
 
 CHUNK = 1 << 16
-HEAD = 4096  # bytes in which a format shows itself
+LIGHTGBM_TEXT = re.compile(rb"\s*+(tree\s|version=|num_class=)")
+JSON_OBJECT = re.compile(rb'\s*+\{\s*+"')
+JSON_MARK = re.compile(rb'"(learner|max_feature_idx|tree_info)"\s*+:')  # the first of these keys decides
 SAVE_MODEL = "save it with booster.save_model('model.json')"
 NOT_MODELS = {
     rb"\s*$": "the file is empty",
@@ -106,10 +112,10 @@ def _check_size(size: int) -> None:
 def read_object(obj: object) -> Forest:
     """Read a live booster or estimator, whose class may be a user's subclass."""
     libraries = {str(kind.__module__).partition(".")[0] for kind in type(obj).__mro__}
-    if libraries & {"xgboost", "lightgbm"}:
-        from leaves_py.readers import boosters
-
-        return boosters.read_xgboost(obj) if "xgboost" in libraries else boosters.read_lightgbm(obj)
+    if "xgboost" in libraries:
+        return boosters.read_xgboost(obj)
+    if "lightgbm" in libraries:
+        return boosters.read_lightgbm(obj)
     if "sklearn" in libraries:
         from leaves_py.readers import sklearn
 
@@ -121,8 +127,8 @@ def read_object(obj: object) -> Forest:
 
 def read(data: bytes) -> Forest:
     """Read the content of a model file."""
-    file_size = len(data)
-    if data.startswith(b"\x1f\x8b"):
+    packed_size = len(data)
+    if data.startswith(b"\x1f\x8b\x08"):
         from leaves_py.readers import gzipped
 
         data = gzipped.unpack(data)
@@ -130,31 +136,24 @@ def read(data: bytes) -> Forest:
         from leaves_py.readers import native
 
         return native.read(data)
+    # An old XGBoost model begins with an arbitrary float, so it is told before any shorter mark.
+    if xgboost_binary.recognises(data) or xgboost.UBJSON.match(data):
+        return xgboost.read(data)
     if data.startswith((codecs.BOM_UTF8, codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
         data = data.decode("utf-8-sig" if data[0] == 0xEF else "utf-16", errors="replace").encode()
-    head = data[:HEAD]
-    if re.match(rb'\s*\{\s*"', head):
-        return _read_json(data)
-    if re.match(rb"\s*(tree\s|version=|num_class=)", head):
-        from leaves_py.readers import lightgbm_text
-
+    if LIGHTGBM_TEXT.match(data):
         return lightgbm_text.read(data)
-    from leaves_py.readers import pickles, xgboost, xgboost_binary
+    if JSON_OBJECT.match(data) and (mark := JSON_MARK.search(data)):
+        return _read_json(data, mark[1])
+    from leaves_py.readers import pickles
 
     if pickles.is_pickle(data):
-        return pickles.read(data, file_size)
-    if xgboost.UBJSON.match(head) or xgboost_binary.recognises(head):
-        return xgboost.read(data)
-    raise _not_a_model(head)
+        return pickles.read(data, packed_size)
+    raise _not_a_model(data[:4096])
 
 
-def _read_json(data: bytes) -> Forest:
-    mark = re.search(rb'"(learner|max_feature_idx|tree_info)"\s*:', data)
-    if mark is None:
-        raise _not_a_model(data[:HEAD])
-    if mark[1] == b"learner":
-        from leaves_py.readers import xgboost
-
+def _read_json(data: bytes, mark: bytes) -> Forest:
+    if mark == b"learner":
         return xgboost.read(data)
     from leaves_py.readers import lightgbm_json
 

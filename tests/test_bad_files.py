@@ -153,5 +153,6 @@ def test_seeded_mutations(target):
     """The quick form of `make fuzz`: any exception but the package's own fails."""
     rng, seeds = random.Random(0), targets.SEEDS[target]()
     assert all(targets.load_and_score(seed) for seed in seeds)
-    loaded = [targets.load_and_score(targets.mutate(rng.choice(seeds), rng)) for _ in range(300)]
+    mutants = (targets.repaired(targets.mutate(rng.choice(seeds), rng)) for _ in range(300))
+    loaded = [targets.load_and_score(mutant) for mutant in mutants]
     assert not all(loaded)

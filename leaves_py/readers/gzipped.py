@@ -7,7 +7,6 @@ import zlib
 from leaves_py import limits
 from leaves_py.errors import ModelError
 
-MAGIC = b"\x1f\x8b"
 CHUNK = 1 << 20
 # Models pack 3 to 30 times. Past MIN_LIMIT bytes, a far higher ratio is refused before it fills the memory.
 MAX_RATIO = 200

@@ -29,8 +29,19 @@ def build(compiler):
         sanitizers = "address"
         runtime = subprocess.check_output([compiler, "-print-file-name=libasan.so"], text=True).strip()
     base = FOLDER / Path(compiler).name
-    flags = {"CC": compiler, "LDSHARED": f"{compiler} -shared", "CFLAGS": f"-w -fwrapv -fsanitize={sanitizers}"}
-    command = [sys.executable, "setup.py", "-q", "build", f"--build-base={base}", f"--build-lib={base / 'lib'}"]
+    flags = {
+        "CC": compiler,
+        "LDSHARED": f"{compiler} -shared",
+        "CFLAGS": f"-w -fwrapv -fsanitize={sanitizers}",
+    }
+    command = [
+        sys.executable,
+        "setup.py",
+        "-q",
+        "build",
+        f"--build-base={base}",
+        f"--build-lib={base / 'lib'}",
+    ]
     subprocess.run(command, cwd=ROOT, env=os.environ | flags, check=True)
     return base / "lib", runtime
 

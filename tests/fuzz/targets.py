@@ -3,15 +3,19 @@
 import contextlib
 import gzip
 import re
+import struct
+import zlib
 
 import numpy as np
 
 import leaves_py
-from leaves_py import cpu
+from leaves_py import cpu, loading
 from leaves_py.engine import dispatch
+from leaves_py.readers import native
 from tests.corpus import GOLDEN
 
 ROUTES = [(name, method) for name in cpu.SUPPORTED for method in dispatch.methods(name)]
+FIXTURES = GOLDEN.parent / "fixtures"
 LARGEST_SEED = 40_000
 VALUES = np.array([0, 1, -1, 2.5, 31, 32, 1e5, 2**31, 1e300, np.nan, np.inf, -np.inf])
 NUMBERS = (
@@ -23,12 +27,25 @@ def files(pattern, root=GOLDEN):
     return [path.read_bytes() for path in sorted(root.glob(pattern)) if path.stat().st_size <= LARGEST_SEED]
 
 
+def pickles():
+    """Uncompressed ones, whose mutations get past the first check."""
+    found = files("pickles/*/*.pkl", FIXTURES) + files("pickles/*/*.joblib", FIXTURES)
+    return [data for data in found if data.startswith(b"\x80") and load_and_score(data)]
+
+
+def leaves_files():
+    sources = files("*/*-linear*/model.*") + files("*/*-cat*/model.*") + files("*/*-vector*/model.*")
+    return [native.dumps(loading.read(data)) for data in sources]
+
+
 SEEDS = {
     "xgboost-json": lambda: files("xgboost/*/model.json"),
     "xgboost-ubjson": lambda: files("xgboost/*/model.ubj"),
     "xgboost-binary": lambda: files("xgboost/*/model.bin"),
     "lightgbm-text": lambda: files("lightgbm/*/model.txt"),
     "lightgbm-json": lambda: files("lightgbm/*/model.json"),
+    "pickle": pickles,
+    "leaves": leaves_files,
     "gzip": lambda: [gzip.compress(data, mtime=0) for data in files("lightgbm/2.*/model.txt")],
 }
 
@@ -51,6 +68,14 @@ def load_and_score(data):
         return True
     finally:
         cpu.active, dispatch.forced = before
+
+
+def repaired(data):
+    """A `.leaves` file with its size and checksum made true again, or any other data as it is."""
+    if not data.startswith(native.MAGIC) or len(data) < 32:
+        return data
+    body = data[16:24] + struct.pack("<Q", len(data)) + data[32:]
+    return data[:12] + struct.pack("<I", zlib.crc32(body)) + body
 
 
 def mutate(data, rng):
