@@ -72,7 +72,7 @@ def late_flights(*, categorical: bool = False) -> Table:
 def synthetic(
     n_rows: int, n_features: int, *, n_outputs: int = 1, classes: bool = False, levels: tuple[int, ...] = ()
 ) -> Table:
-    """Noisy targets from a random two-layer network, in which every feature counts, some far more than others.
+    """Noisy targets from a random two-layer network, in which all features count, some far more.
 
     The first features are categorical, with `levels` labels each. With `classes`, the target is the largest
     output, or the sign of a single one.

@@ -8,8 +8,10 @@ import resource
 import signal
 import subprocess
 import sys
+import tempfile
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cache
 from importlib.metadata import version
 from importlib.util import find_spec
 from pathlib import Path
@@ -47,7 +49,7 @@ class Peer:
     def prepare(self, entry: Entry) -> Path:
         """Build what the peer needs, unless the cache holds it or the reason why it failed."""
         if not find_spec(self.module):
-            raise Unfit("not installed")
+            raise Unfit("is not installed")
         product = self.product(entry)
         excuse = product.with_suffix(".failed")
         if self.build and not product.exists() and not excuse.exists():
@@ -81,25 +83,26 @@ def _build_onedal(entry: Entry, product: Path) -> None:
 
 
 def _start_onedal(entry: Entry, product: Path) -> Predict:
-    """Keeps the algorithm object, which the converted model's own `predict` makes anew for every call."""
+    """Keeps an algorithm object for each call size, where the model's own `predict` makes one a call."""
     import daal4py
 
     daal4py.daalinit(1)
     converted = pickle.loads(product.read_bytes())
     model = converted.daal_model_
     if converted.is_regressor_:
-        regress = daal4py.gbt_regression_prediction(fptype="float").compute
-        return lambda rows: regress(rows, model).prediction
-    classify = daal4py.gbt_classification_prediction(
-        nClasses=converted.n_classes_, fptype="float", resultsToEvaluate="computeClassProbabilities"
-    ).compute
-    return lambda rows: classify(rows, model).probabilities
+        regressor = cache(lambda _: daal4py.gbt_regression_prediction(fptype="float"))
+        return lambda rows: regressor(len(rows)).compute(rows, model).prediction
+    options = {"fptype": "float", "resultsToEvaluate": "computeClassProbabilities"}
+    classifier = cache(lambda _: daal4py.gbt_classification_prediction(converted.n_classes_, **options))
+    return lambda rows: classifier(len(rows)).compute(rows, model).probabilities
 
 
 def _build_lignum(entry: Entry, product: Path) -> None:
+    """With GCC, -O1 gives faster trees than lignum's default of -O2, or than -O3 -march=native."""
     import lignum
 
-    lignum.load(str(entry.path)).compile(library=product, jobs=1)
+    with tempfile.TemporaryDirectory() as scratch:
+        lignum.load(str(entry.path)).compile(flags="-O1", work_dir=scratch, jobs=1, library=product)
 
 
 def _start_lignum(entry: Entry, product: Path) -> Predict:
@@ -156,6 +159,10 @@ PEERS = [
 ]
 
 
+def for_model(entry: Entry) -> list[Peer]:
+    return [peer for peer in PEERS if entry.trainer in peer.trainers]
+
+
 def _build(model: str, name: str) -> None:
     entry, peer = zoo.MODELS[model], next(peer for peer in PEERS if peer.name == name)
     product = peer.product(entry)
@@ -173,8 +180,8 @@ def _build(model: str, name: str) -> None:
 
 def _fill_cache() -> None:
     for entry in sorted(zoo.MODELS.values(), key=lambda entry: entry.path.stat().st_size):
-        for peer in PEERS:
-            if entry.name in zoo.GRID and entry.trainer in peer.trainers and peer.build:
+        for peer in for_model(entry) if entry.name in zoo.GRID else ():
+            if peer.build:
                 try:
                     print(peer.prepare(entry), flush=True)
                 except Unfit as excuse:

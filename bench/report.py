@@ -6,12 +6,15 @@ import re
 from collections.abc import Iterable, Sequence
 from functools import cache
 from pathlib import Path
+from typing import Any
 
 from cpuinfo import get_cpu_info
 
+from bench.zoo import CACHE
 from leaves_py import cpu, threads
 
 ROOT = Path(__file__).parent.parent
+PAGE = "docs/benchmarks.md"
 ABSENT = "-"
 
 
@@ -30,6 +33,23 @@ def duration(seconds: float) -> str:
 
 def ratio(value: float) -> str:
     return f"{number(value, 3 if value >= 1 else 2)}x"
+
+
+def against(
+    value: float, *, least: float | None = None, most: float | None = None, quiet: bool = False
+) -> str:
+    """A ratio beside its target. With `quiet`, for a page that states the target, only a miss is noted."""
+    if not (target := least or most):
+        return ratio(value)
+    missed = value < target if least else value > target
+    notes = [] if quiet else [f"target {target:g}x"]
+    if missed:
+        notes.append("missed")
+    return f"{ratio(value)} ({', '.join(notes)})" if notes else ratio(value)
+
+
+def rows_label(size: int) -> str:
+    return "1 row" if size == 1 else f"{size:,} rows"
 
 
 def table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
@@ -60,7 +80,7 @@ class Publish:
     def __call__(self, page: str, name: str, text: str, *, credit: bool = True) -> None:
         """Print `text`; with ``--write``, put it between ``<!-- bench:NAME -->`` and ``<!-- /bench -->``.
 
-        `page` is relative to the repository. With `credit`, a line under it names the command and the machine.
+        `page` is relative to the repository. With `credit`, a last line names the command and the machine.
         """
         print(f"\n\n{page}, {name}:\n\n{text}\n")
         path, opening = ROOT / page, f"<!-- bench:{name} -->"
@@ -72,3 +92,10 @@ class Publish:
             if credit:
                 text += f"\n\nMeasured by `{self._command}` on {machine()}."
             path.write_text(f"{before}{opening}\n\n{text}\n\n{closing}{after}", encoding="utf-8")
+
+    def image(self, name: str, description: str, figure: Any) -> str:
+        """Save a Matplotlib figure, in the cache unless ``--write``, and return the Markdown for it."""
+        path = (ROOT / "docs" if self.write else CACHE) / "images" / f"bench-{name}.png"
+        path.parent.mkdir(parents=True, exist_ok=True)
+        figure.savefig(path, dpi=110)
+        return f"![{description}]({f'images/{path.name}' if self.write else path})"

@@ -1,0 +1,21 @@
+"""Sets up leaves_py for timing."""
+
+from unittest.mock import patch
+
+import leaves_py
+from bench.peers import Predict
+from bench.zoo import Entry
+from leaves_py import cpu
+from leaves_py.engine import dispatch
+
+
+def prepared(entry: Entry, instruction_set: str = cpu.active, kernel: str | None = None) -> leaves_py.Model:
+    """A model with its plans built. Without a `kernel`, the dispatcher chooses one for each call."""
+    with patch.object(cpu, "active", instruction_set), patch.object(dispatch, "forced", kernel):
+        model = leaves_py.load(entry.path)
+        model.prepare()
+    return model
+
+
+def on_one_thread(model: leaves_py.Model) -> Predict:
+    return lambda rows: model.predict(rows, threads=1)
