@@ -42,11 +42,13 @@ class Encoder:
         self._schema = schema = forest.schema
         self._features = Features(forest)
         self._derive: Callable[[Array], Array] | None = None
+        finish = None
         if schema.lookups is not None:
-            from leaves_py.inputs.hashing import deriver
+            from leaves_py.inputs import hashing
 
-            self._derive = deriver(forest, self._features.places)
-        self._records = Records(self._features, self._derive)
+            deriver = hashing.deriver(forest, schema.lookups, self._features.places)
+            self._derive, finish = deriver.block, deriver.quick
+        self._records = Records(self._features, finish)
         # Whether a float array with a column for each feature may go straight to the kernels.
         self.passes_arrays = self._derive is None and not (
             schema.labels_by_position and any(map(_recodes_numbers, schema.categories.values()))

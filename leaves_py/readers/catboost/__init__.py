@@ -1,0 +1,25 @@
+"""CatBoost models: .cbm files, JSON files and live objects."""
+
+from typing import Any
+
+from leaves_py.errors import ModelError
+from leaves_py.forest import Forest
+from leaves_py.readers.catboost.lowering import to_forest
+
+
+def read(data: bytes) -> Forest:
+    from leaves_py.readers.catboost import cbm
+
+    return to_forest(cbm.parse(data))
+
+
+def read_json(data: bytes) -> Forest:
+    from leaves_py.readers.catboost import document
+
+    return to_forest(document.parse(data))
+
+
+def read_object(model: Any) -> Forest:
+    if not hasattr(model, "is_fitted") or not model.is_fitted():
+        raise ModelError(f"this {type(model).__name__} is not a fitted CatBoost model")
+    return read(bytes(model.__getstate__()["__model"]))

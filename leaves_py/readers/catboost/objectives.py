@@ -1,0 +1,72 @@
+"""What a model's metadata says about its outputs: the transform and the classes."""
+
+import json
+import math
+from typing import Any, NamedTuple
+
+from leaves_py.errors import ModelError
+from leaves_py.forest import Task, Transform
+from leaves_py.limits import MAX_OUTPUTS
+from leaves_py.readers.fields import count, damaged, labels, member
+from leaves_py.schema import Label
+
+BY_LOSS: dict[str, tuple[Task, Transform]] = {
+    **dict.fromkeys(("Logloss", "CrossEntropy", "Focal"), ("binary", "sigmoid")),
+    **dict.fromkeys(("MultiLogloss", "MultiCrossEntropy"), ("binary", "sigmoid")),
+    **dict.fromkeys(("Poisson", "Tweedie"), ("regression", "exp")),
+    "MultiClass": ("multiclass", "softmax"),
+    "MultiClassOneVsAll": ("multiclass", "sigmoid"),
+    "RMSEWithUncertainty": ("regression", "mean_and_variance"),
+}
+
+
+class Objective(NamedTuple):
+    name: str
+    task: Task
+    transform: Transform
+    classes: tuple[Label, ...] | None
+    n_outputs: int
+    outputs: list[int]  # where each dimension of a leaf goes; a class that training never saw has none
+    class_threshold: float  # the raw score above which a binary model picks its second class
+
+
+def _section(info: dict[str, Any], key: str) -> dict[str, Any]:
+    if not isinstance(text := info.get(key), str):
+        return member(info, key, dict, {})
+    try:
+        return member({key: json.loads(text)}, key, dict)
+    except (ValueError, RecursionError):
+        raise damaged(f"the model's {key!r} is not a JSON object") from None
+
+
+def _threshold(info: dict[str, Any]) -> float:
+    try:
+        p = float(info.get("binclass_probability_threshold", 0.5))
+        return -math.inf if p == 0 else math.inf if p == 1 else 0.0 - math.log(1 / p - 1)
+    except (TypeError, ValueError, OverflowError):
+        raise damaged("the model's probability threshold is not a number from 0 to 1") from None
+
+
+def read_objective(info: dict[str, Any], n_dimensions: int) -> Objective:
+    loss = _section(info, "loss_function") or _section(_section(info, "params"), "loss_function")
+    name = member(loss, "type", str, "")
+    about = _section(info, "class_params") or _section(info, "multiclass_params")
+    guess = "" if not about else "Logloss" if n_dimensions == 1 else "MultiClass"  # for a user's own loss
+    task, transform = BY_LOSS.get(name) or BY_LOSS.get(guess, ("regression", "identity"))
+    classes = labels(about.get("class_names", []), "'class_names'")
+    if about.get("class_label_type") == "Float" and not any(isinstance(label, str) for label in classes):
+        classes = tuple(map(float, classes))
+    n_outputs, outputs = n_dimensions, list(range(n_dimensions))
+    if task == "multiclass" and (classes or count(about, "classes_count", MAX_OUTPUTS, 0)):
+        n_outputs = len(classes) or count(about, "classes_count", MAX_OUTPUTS)
+        outputs = member(about, "class_to_label", list, outputs)
+        if len(outputs) != n_dimensions or not all(output in range(n_outputs) for output in outputs):
+            raise damaged(f"the model's {n_outputs} classes do not fit its {n_dimensions} outputs")
+        if len(set(outputs)) != n_dimensions:
+            raise ModelError("two outputs of the model belong to one class")
+    elif task == "multiclass":  # early releases keep numeric labels here
+        classes = labels(about.get("class_to_label", []), "'class_to_label'")
+    elif task == "regression" or n_dimensions > 1:
+        classes = ()
+    places = list(map(int, outputs))
+    return Objective(name or "unknown", task, transform, classes or None, n_outputs, places, _threshold(info))
