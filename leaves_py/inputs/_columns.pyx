@@ -162,7 +162,8 @@ cdef int check(ArrowArrayStream* stream, int status) except -1:
     if not status:
         return 0
     cdef const char* cause = stream.get_last_error(stream)
-    raise InputError(f"a column cannot be read: {status if cause == NULL else cause.decode('utf8', 'replace')}")
+    reason = f"error {status}" if cause == NULL else cause.decode("utf8", "replace")
+    raise InputError(f"a column cannot be read: {reason}")
 
 
 def from_arrow_stream(capsule):

@@ -71,7 +71,7 @@ cdef class Deriver:
         cdef Table* table
         self.owners, self.parts, self.own = (keys, values, numbers, targets, slots), parts, own
         self.missing, self.seed = missing, hash("leaves") * M & 0xFFFFFFFFFFFFFFFF | 1
-        self.n_inputs = max(parts[:, 1].max(initial=-1), own.max(initial=-1)) + 1
+        self.n_inputs = int(max(parts[:, 1].max(initial=-1), own.max(initial=-1))) + 1
         self.n_tables, self.width = len(key_starts) - 1, len(own) + (np.asarray(targets) >= 0).sum()
         self.tables = <Table*>malloc((self.n_tables + 1) * sizeof(Table))
         if self.tables == NULL:

@@ -222,10 +222,10 @@ cdef const Chunk* chunk_at(Column column, int64_t row) noexcept nogil:
 
 cdef int read_column(Column column, Span span, Coder coder) except -1 nogil:
     cdef const Chunk* chunk = chunk_at(column, span.start)
-    cdef int64_t n
+    cdef int64_t n, at
     while span.start < span.stop:
-        n = min(span.stop, chunk.first + chunk.length) - span.start
-        read_chunk(chunk, Span(span.start - chunk.first, span.start - chunk.first + n, span.row, span.out), coder)
+        n, at = min(span.stop, chunk.first + chunk.length) - span.start, span.start - chunk.first
+        read_chunk(chunk, Span(at, at + n, span.row, span.out), coder)
         span = Span(span.start + n, span.stop, span.row + n, span.out + n)
         chunk += 1
     return 0
@@ -241,7 +241,7 @@ cdef object view_of(Column column, int64_t start, int64_t stop):
     cdef int kind = cnp.NPY_DOUBLE if chunk.type == c"g" else cnp.NPY_FLOAT
     if <size_t>data % (8 if chunk.type == c"g" else 4):
         return None
-    cdef cnp.ndarray view = cnp.PyArray_New(cnp.ndarray, 1, &n, kind, &stride, <void*>data, 0, 0, <object>NULL)
+    view = cnp.PyArray_New(cnp.ndarray, 1, &n, kind, &stride, <void*>data, 0, 0, <object>NULL)
     Py_INCREF(column)
     cnp.PyArray_SetBaseObject(view, column)
     return view
@@ -272,7 +272,7 @@ cdef bint needs_no_coding(Layout layout, Py_ssize_t feature, object source) noex
 
 def read_block(Layout layout not None, list columns not None, int64_t start, int64_t stop, bint views):
     cdef cnp.npy_intp[2] shape = [stop - start, layout.width]
-    cdef cnp.ndarray matrix = None, values, scratch = None
+    cdef cnp.ndarray matrix = None, values
     cdef Py_ssize_t feature, place
     cdef list block = None
     if views and layout.width and stop > start:
@@ -284,7 +284,7 @@ def read_block(Layout layout not None, list columns not None, int64_t start, int
         if layout.coders[feature] is None or (place < 0 and needs_no_coding(layout, feature, source)):
             continue
         if place < 0:
-            values = scratch = cnp.PyArray_EMPTY(1, shape, cnp.NPY_DOUBLE, False) if scratch is None else scratch
+            values = cnp.PyArray_EMPTY(1, shape, cnp.NPY_DOUBLE, False)
         elif block is None:
             read_feature(layout, feature, source, start, stop, <double*>matrix.data + place * shape[0])
             continue

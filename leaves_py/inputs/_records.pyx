@@ -103,7 +103,8 @@ cdef class Records:
         row = self.features.plain_row(row)
         if PyDict_CheckExact(row) if by_name else is_sequence(row):
             return row
-        raise InputError(f"row {number} is {values.brief(row)}, but row 0 is a {'dict' if by_name else 'list'}")
+        kind = "dict" if by_name else "list"
+        raise InputError(f"row {number} is {values.brief(row)}, but row 0 is a {kind}")
 
     cdef int _read_row(self, Layout layout, object row, Py_ssize_t number, double* out) except -1:
         cdef bint by_name = PyDict_CheckExact(row)

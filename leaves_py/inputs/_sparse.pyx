@@ -4,8 +4,8 @@ from libc.stdint cimport int32_t, int64_t, uint32_t
 
 
 def survey(const int32_t[::1] indices, const int64_t[::1] indptr, uint32_t n_features):
-    cdef int64_t row, i, n_rows = len(indptr) - 1, first = indptr[0], end = indptr[n_rows], size = len(indices)
-    cdef uint32_t outside = first < 0 or end > size, n_falls = 0
+    cdef int64_t row, i, n_rows = len(indptr) - 1, first = indptr[0], end = indptr[n_rows]
+    cdef uint32_t outside = first < 0 or end > indices.shape[0], n_falls = 0
     with nogil:
         for row in range(n_rows):
             outside |= indptr[row] > indptr[row + 1]

@@ -1,6 +1,8 @@
 """Takes a model's columns out of a frame, or out of a dict of columns."""
 
 from collections.abc import Mapping
+from importlib import import_module
+from importlib.util import find_spec
 from typing import Any
 
 import numpy as np
@@ -77,8 +79,6 @@ def split(X: Any, names: Names) -> tuple[list[Source], bool] | None:
 
 def _of_other(frame: Any, names: Names) -> tuple[list[Source], bool] | None:
     """The frames of other libraries (DuckDB, Modin, cuDF) have names, so they must not pass for arrays."""
-    if hasattr(frame, "__arrow_c_stream__"):
-        import pyarrow
-
-        return split(pyarrow.table(frame), names)
+    if hasattr(frame, "__arrow_c_stream__") and find_spec("pyarrow"):
+        return split(import_module("pyarrow").table(frame), names)
     raise InputError(f"the input is a {type(frame).__name__}. Convert it to a pandas, Polars or Arrow frame")

@@ -59,7 +59,7 @@ class Matcher:
         for feature, labels in schema.categories.items():
             if isinstance(labels, tuple):
                 same = free[feature].lists & self._where(labels.__eq__)
-                alike = free[feature].lists & self._where(lambda other, n=len(labels): len(other) == n)  # type: ignore[misc]
+                alike = free[feature].lists & long_enough(len(labels)) & ~long_enough(len(labels) + 1)
                 pinned[feature] = Choice(same or alike, not same)
         self.choices = narrow(pinned, len(self._lists)) or narrow(free, len(self._lists))
 

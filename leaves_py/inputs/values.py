@@ -68,7 +68,7 @@ def as_scalar(value: Any, row: int) -> Label | None:
             raise BadValue("encoding", value, row) from None
     if isinstance(value, np.generic):
         if value.dtype.kind in "biuf":
-            return float(value) if value.dtype.kind == "f" else value.item()  # type: ignore[arg-type]
+            return float(value) if value.dtype.kind == "f" else value.item()
     elif isinstance(value, Real):
         return float(value)
     elif instance_of(value, "decimal", "Decimal"):

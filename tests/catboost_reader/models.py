@@ -38,7 +38,7 @@ NUMERIC = {"cat_features": []}
 RECIPES = {
     "numeric": (Y, NUMERIC),
     "deep": (Y, NUMERIC | {"depth": 10, "iterations": 3, "border_count": 600}),
-    "nan-max": (Y, {"nan_mode": "Max", "iterations": 60}),
+    "nan-max": (Y, {"nan_mode": "Max", "iterations": 200, "depth": 6}),
     "one-hot": (YES, {"loss_function": "Logloss", "one_hot_max_size": 20}),
     "combinations": (YES * 7 + 3, {"loss_function": "Logloss", "iterations": 200, "depth": 6}),
     "multiclass": (np.array(["b", "c", "a"])[THREE], {"loss_function": "MultiClass"}),
@@ -50,10 +50,11 @@ RECIPES = {
     "cross-entropy": (THREE / 2, NUMERIC | {"loss_function": "CrossEntropy"}),
     "focal": (YES, NUMERIC | {"loss_function": "Focal:focal_alpha=0.3;focal_gamma=2"}),
     "multi-label": (np.c_[YES, THREE > 0, THREE > 1] * 1, NUMERIC | {"loss_function": "MultiLogloss"}),
-    "multi-target": (np.c_[Y, THREE], {"loss_function": "MultiRMSE"}),
+    "multi-target": (np.c_[Y, THREE], {"one_hot_max_size": 20, "loss_function": "MultiRMSE"}),
+    "multi-quantile": (Y, {"loss_function": "MultiQuantile:alpha=0.2,0.8"}),
     "poisson": (THREE, NUMERIC | {"loss_function": "Poisson"}),
     "tweedie": (Y, NUMERIC | {"loss_function": "Tweedie:variance_power=1.5"}),
-    "uncertainty": (Y, NUMERIC | {"loss_function": "RMSEWithUncertainty"}),
+    "uncertainty": (Y, {"loss_function": "RMSEWithUncertainty"}),
     "no-splits": (Y, NUMERIC | {"depth": 0}),
     **{
         kind: (Y, {"simple_ctr": [ctr], "combinations_ctr": [ctr], "iterations": 40})

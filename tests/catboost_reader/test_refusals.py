@@ -63,7 +63,6 @@ def test_changed_bytes_raise_nothing_else(name):
     theirs = trained(name).copy()
     for key in ("params", "training", "output_options", "catboost_version_info"):  # most of a small file
         del theirs.get_metadata()[key]
-    theirs.shrink(4)
     data, rng = np.frombuffer(saved(theirs, "cbm"), np.uint8), np.random.default_rng(0)
     for _ in range(400):
         copy = data.copy()

@@ -124,11 +124,10 @@ def test_a_missing_number_touches_only_numeric_features(missing):
     assert_array_equal(leaves_py.load(theirs, missing=missing).predict(X, raw=True), raw(theirs, holes))
 
 
-@formats
-def test_scale_bias_and_sums_of_models(format):
+def test_scale_bias_and_sums_of_models():
     theirs = catboost.sum_models([trained("Buckets"), trained("Counter")], weights=[0.3, 0.7])
     theirs.set_scale_and_bias(1.7, [0.1])
-    ours = leaves_py.load(saved(theirs, format))
+    ours = leaves_py.load(theirs)
     assert_array_equal(ours.predict(ROWS), raw(theirs, ROWS))
     assert_array_equal(ours.predict(ROWS, iterations=50), raw(theirs, ROWS, ntree_end=50))
     assert_array_equal(
@@ -150,8 +149,18 @@ def test_a_ranker():
     assert_array_equal(leaves_py.load(theirs).predict(X), theirs.predict(X))
 
 
-def test_several_binnings_of_the_target_need_cbm():
-    theirs = fit(Y, simple_ctr=["Borders:TargetBorderCount=1", "Borders:TargetBorderCount=4"], iterations=40)
+@pytest.mark.parametrize(
+    "make",
+    [
+        lambda: fit(Y, simple_ctr=["Borders:TargetBorderCount=1", "Borders:TargetBorderCount=4"]),
+        lambda: fit(np.c_[Y, -Y % 1], loss_function="MultiRMSE"),
+        lambda: catboost.sum_models(
+            [trained("nan-max"), trained("Borders")], ctr_merge_policy="KeepAllTables"
+        ),
+    ],
+)
+def test_several_tables_for_one_combination_need_cbm(make):
+    theirs = make()
     assert_array_equal(leaves_py.load(theirs).predict(ROWS), raw(theirs, ROWS))
     with pytest.raises(ModelError, match=r"save it as \.cbm"):
         leaves_py.load(saved(theirs, "json"))

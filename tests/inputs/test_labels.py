@@ -128,7 +128,7 @@ def test_a_file_without_labels_asks_for_them(trainer):
     assert_array_equal(
         coded.predict(codes[codes.plan > 0].astype("category"), raw=True), expected[codes.plan > 0]
     )
-    with pytest.raises(InputError, match="'city' is 'rome' .* category code"):
+    with pytest.raises(InputError, match=r"'city' is 'rome' .* category code"):
         coded.predict(ROW)
 
 

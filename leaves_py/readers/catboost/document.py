@@ -1,5 +1,6 @@
 """The JSON that CatBoost's ``save_model(format="json")`` writes."""
 
+import re
 from collections.abc import Hashable
 from typing import Any
 
@@ -8,7 +9,8 @@ import numpy as np
 from leaves_py.arrays import Array, starts_of
 from leaves_py.errors import ModelError
 from leaves_py.readers import _json
-from leaves_py.readers.catboost.ctrs import EMPTY_KEY
+from leaves_py.readers.catboost.ctrs import EMPTY_KEY, TOTALS
+from leaves_py.readers.catboost.objectives import loss_name, section
 from leaves_py.readers.catboost.saved import (
     CatFeature,
     Combination,
@@ -23,6 +25,7 @@ from leaves_py.readers.fields import count, damaged, member
 
 Object = dict[str, Any]
 LARGEST = 2**31 - 1
+SEVERAL_TARGETS = re.compile("Multi(?!Class|Quantile)|SurvivalAft")
 
 
 def parse(data: bytes) -> Saved:
@@ -34,7 +37,11 @@ def parse(data: bytes) -> Saved:
         if found := _objects(features, f"{kind}_features"):
             raise unsupported(kind, [member(feature, "feature_id", str, "") for feature in found])
     cats, ctrs = _objects(features, "categorical_features"), list(map(_ctr, _objects(features, "ctrs")))
-    _check_one_binning(info, ctrs)
+    if _may_have_lost_counts(info, ctrs):
+        raise ModelError(
+            "CatBoost's JSON loses CTR counts of a model with several targets or target binnings, "
+            "and of a sum of models; save it as .cbm"
+        )
     scale, bias = _scale_and_bias(document)
     saved = Saved(
         floats=list(map(_float_feature, _objects(features, "float_features"))),
@@ -118,21 +125,23 @@ def _ctr(ctr: Object) -> Ctr:
     )
 
 
-def _check_one_binning(info: Object, ctrs: list[Ctr]) -> None:
-    """JSON keeps one table for each combination and kind of CTR, though training may have made several."""
-    params = info.get("params")
-    options = member(params, "cat_feature_params", dict, {}) if isinstance(params, dict) else {}
+def _may_have_lost_counts(info: Object, ctrs: list[Ctr]) -> bool:
+    """JSON keeps one table for each combination and kind of CTR, though a model can have several."""
+    if ctrs and any(key.startswith("model0:") for key in info):  # a sum of models
+        return True
+    kinds, params = {ctr.kind for ctr in ctrs} - set(TOTALS), section(info, "params")
+    if kinds and SEVERAL_TARGETS.search(loss_name(info)):
+        return True
+    options = member(params, "cat_feature_params", dict, {})
     lists = [_objects(options, key) for key in ("simple_ctrs", "combinations_ctrs")]
     if isinstance(per_feature := options.get("per_feature_ctrs"), dict):
         lists += [_objects(per_feature, key) for key in per_feature]
-    for settings in lists:
-        for kind in {ctr.kind for ctr in ctrs} & {"Borders", "Buckets", "BinarizedTargetMeanValue"}:
-            binnings = [ctr.get("target_binarization") for ctr in settings if ctr.get("ctr_type") == kind]
-            if any(binning != binnings[0] for binning in binnings):
-                raise ModelError(
-                    f"this model has {kind} CTRs on several binnings of the target, and CatBoost's JSON keeps "
-                    "the counts of only one; save it as .cbm"
-                )
+    binnings = (
+        [ctr.get("target_binarization") for ctr in settings if ctr.get("ctr_type") == kind]
+        for settings in lists
+        for kind in kinds
+    )
+    return any(binning != own[0] for own in binnings for binning in own)
 
 
 def _tables(tables: Object) -> dict[Hashable, Counts]:

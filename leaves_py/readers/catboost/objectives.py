@@ -30,13 +30,18 @@ class Objective(NamedTuple):
     class_threshold: float  # the raw score above which a binary model picks its second class
 
 
-def _section(info: dict[str, Any], key: str) -> dict[str, Any]:
+def section(info: dict[str, Any], key: str) -> dict[str, Any]:
     if not isinstance(text := info.get(key), str):
         return member(info, key, dict, {})
     try:
         return member({key: json.loads(text)}, key, dict)
     except (ValueError, RecursionError):
         raise damaged(f"the model's {key!r} is not a JSON object") from None
+
+
+def loss_name(info: dict[str, Any]) -> str:
+    loss = section(info, "loss_function") or section(section(info, "params"), "loss_function")
+    return member(loss, "type", str, "")
 
 
 def _threshold(info: dict[str, Any]) -> float:
@@ -48,9 +53,8 @@ def _threshold(info: dict[str, Any]) -> float:
 
 
 def read_objective(info: dict[str, Any], n_dimensions: int) -> Objective:
-    loss = _section(info, "loss_function") or _section(_section(info, "params"), "loss_function")
-    name = member(loss, "type", str, "")
-    about = _section(info, "class_params") or _section(info, "multiclass_params")
+    name = loss_name(info)
+    about = section(info, "class_params") or section(info, "multiclass_params")
     guess = "" if not about else "Logloss" if n_dimensions == 1 else "MultiClass"  # for a user's own loss
     task, transform = BY_LOSS.get(name) or BY_LOSS.get(guess, ("regression", "identity"))
     classes = labels(about.get("class_names", []), "'class_names'")
