@@ -1,4 +1,4 @@
-"""A damaged file is refused or predicts as the original, and a re-saved one always predicts as the original."""
+"""A damaged file is refused or predicts as the original, and a re-saved one always loads."""
 
 import json
 import random

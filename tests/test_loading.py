@@ -94,6 +94,14 @@ def test_an_old_wrapper_saves_its_classes_and_missing_value():
     assert_array_equal(model.predict(np.nan_to_num(case.rows, nan=-9), raw=True), case.expected["raw_best"])
 
 
+def test_an_old_wrapper_uses_every_parallel_tree_of_its_best_round():
+    case = corpus.named("xgboost/1.5.2-softprob-forest-ranges-json")
+    document = json.loads(case.path.read_bytes())
+    assert {"best_iteration", "best_ntree_limit"} <= set(document["learner"]["attributes"])
+    document["learner"]["attributes"]["scikit_learn"] = "{}"
+    assert_scores(json.dumps(document).encode(), case)
+
+
 def test_an_early_dump_gives_raw_scores_only():
     case = corpus.named("lightgbm/2.2.3-json-multiclass")
     document = json.loads(case.path.read_bytes())

@@ -58,9 +58,8 @@ class Field:
         self.values, self.rows, sizes = table.pop(name)
         self.sizes = np.zeros(table.n_rows, np.int64)
         self.sizes[self.rows] = sizes
-        if self.sizes.sum() != len(self.values):
-            row = np.bincount(self.rows).argmax()
-            raise damaged(f"{self.noun} {row} has {name!r} twice")
+        if np.count_nonzero(occurrences := np.bincount(self.rows)) != len(self.rows):
+            raise damaged(f"{self.noun} {occurrences.argmax()} has {name!r} twice")
 
     def sized(self, expected: Array | int) -> Array:
         """The values, if each row has the expected number."""
@@ -89,6 +88,11 @@ def check_numbering(numbers: Array) -> None:
     wrong = numbers != np.arange(len(numbers))
     if wrong.any():
         raise damaged(f"tree {wrong.argmax()} is numbered {numbers[wrong.argmax()]}")
+
+
+def features_among(indices: Array, n_features: int) -> set[int]:
+    """The distinct valid features. `Forest` refuses any other, and names its tree."""
+    return set(np.flatnonzero(np.bincount(indices[(indices >= 0) & (indices < n_features)])).tolist())
 
 
 def even_rounds(n_trees: int, per_round: int) -> Array:

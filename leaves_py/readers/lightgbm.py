@@ -1,8 +1,7 @@
 """What LightGBM's text files and JSON dumps share: the header, the objective and the labels."""
 
 import re
-from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -35,8 +34,7 @@ OBJECTIVES: dict[str, tuple[Transform, Task]] = {
 }
 
 
-@dataclass(frozen=True, kw_only=True)
-class Header:
+class Header(NamedTuple):
     version: str
     n_features: int
     n_outputs: int
@@ -126,7 +124,7 @@ def _schema(header: Header, categorical: Array) -> Schema:
         tuple(fields.labels(one, "'pandas_categorical'") for one in lists) if isinstance(lists, list) else ()
     )
     features = {i for i, info in enumerate(infos) if info[:1] not in "[n"}
-    features.update(categorical.tolist())
+    features |= fields.features_among(categorical, header.n_features)
     meaning: Labels = "unknown" if labels or lists is False else "codes"
     unnamed = all(name == f"Column_{i}" for i, name in enumerate(names))
     return Schema(

@@ -27,7 +27,8 @@ def with_xgboost_wrapper(forest: Forest, state: Mapping[str, Any]) -> Forest:
         "n_classes_" in state or state.get("_estimator_type") == "classifier"
     ):
         forest = replace(forest, task="binary")
-    return _with_classes(forest, state.get("classes_"))
+    # The wrapper compares whatever the objective gives with 0.5, even a raw score.
+    return _with_classes(replace(forest, class_rule="probability"), state.get("classes_"))
 
 
 def with_lightgbm_booster(forest: Forest, state: Mapping[str, Any]) -> Forest:
@@ -43,18 +44,20 @@ def with_lightgbm_wrapper(forest: Forest, state: Mapping[str, Any]) -> Forest:
 
 
 def _with_classes(forest: Forest, classes: object) -> Forest:
-    """A classifier with a custom objective gives raw scores, whose sign or maximum picks the class."""
     if classes is None or (forest.task == "binary" and forest.n_outputs > 1):
         return forest
     if isinstance(classes, np.ndarray):
         classes = [label.item() if isinstance(label, np.generic) else label for label in classes.tolist()]
     labels = fields.labels(classes, "the list of classes")
+    if len(labels) == 1:  # fitted on one class, which is then both answers
+        labels *= 2
     if len(labels) != max(forest.n_outputs, 2):
-        if len(labels) == 1 == forest.n_outputs:  # fitted on one class
-            return forest
         raise ModelError(f"the classifier has {len(labels)} classes, but {forest.n_outputs} outputs")
     if forest.task == "regression":
-        task: Any = "binary" if forest.n_outputs == 1 else "multiclass"
-        rule: Any = "score" if forest.transform == "identity" else "probability"
-        return replace(forest, classes=labels, task=task, class_rule=rule)
+        return replace(
+            forest,
+            classes=labels,
+            task="binary" if forest.n_outputs == 1 else "multiclass",
+            class_rule="score" if forest.objective == "custom" else "probability",
+        )
     return replace(forest, classes=labels)

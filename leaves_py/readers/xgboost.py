@@ -45,16 +45,26 @@ def read(data: bytes, wrapper: Mapping[str, Any] | None = None) -> Forest:
 
     attributes = member(document["learner"], "attributes", dict, {})
     if wrapper is None and "scikit_learn" in attributes:
-        saved = _json.parse(member(attributes, "scikit_learn", str).encode(errors="replace"))
-        wrapper = {"saved": True, **member({"scikit_learn": saved}, "scikit_learn", dict)}
-    if not wrapper:
+        wrapper = _json.parse(member(attributes, "scikit_learn", str).encode(errors="replace"))
+        if not isinstance(wrapper, dict):
+            raise damaged("the attribute 'scikit_learn' is not an object")
+    elif not wrapper:
         return forest
-    if forest.n_iterations and ("best_iteration" in attributes or "best_score" in attributes):
-        # A model that was sliced or trained on can keep a best round that it no longer has.
-        best = count(attributes, "best_iteration", MAX_LEAVES) + 1
-        if best < forest.n_iterations:
-            forest = replace(forest, best_iterations=best)
+    best = _best_rounds(attributes, wrapper, tuple(document["version"]))
+    if 0 < best < forest.n_iterations:  # a model that was sliced can name a round that it no longer has
+        forest = replace(forest, best_iterations=best)
     return wrappers.with_xgboost_wrapper(forest, wrapper)
+
+
+def _best_rounds(attributes: dict[str, Any], wrapper: Mapping[str, Any], version: Version) -> int:
+    """The number of rounds that a wrapper predicts with, or 0 for all."""
+    if version < (1, 6):  # each parallel tree counts as a round, as it does in this limit
+        for owner in (attributes, dict(wrapper)):
+            if owner.get("best_ntree_limit") is not None:
+                return count(owner, "best_ntree_limit", MAX_LEAVES)
+    if "best_iteration" in attributes or "best_score" in attributes:
+        return count(attributes, "best_iteration", MAX_LEAVES) + 1
+    return 0
 
 
 def _read_document(document: dict[str, Any], reread: Callable[[Table], object]) -> Forest:

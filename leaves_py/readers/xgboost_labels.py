@@ -25,7 +25,7 @@ def read_schema(
             raise damaged(f"{key!r} has {len(found)} entries for {n_features} features")
 
     categorical = {i for i, kind in enumerate(kinds) if kind == "c"}
-    categorical.update(trees.feature[trees.set_split].tolist())
+    categorical |= fields.features_among(trees.feature[trees.set_split], n_features)
     # A release that stores labels stores none only if it was given codes.
     unlabelled: Labels = "codes" if "cats" in model and not encodings else "unknown"
     categories = dict.fromkeys(sorted(categorical), unlabelled)

@@ -1,7 +1,6 @@
 """XGBoost's lists of nodes to `Trees`."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import numpy as np
@@ -23,15 +22,14 @@ class CategorySets(NamedTuple):
     members: Array
 
 
-@dataclass(kw_only=True)
 class NodeLists:
     """The nodes of all trees, end to end. Each list is given up once used, to keep the peak memory low."""
 
-    starts: Array
-    lists: dict[str, Array]  # left, right, feature, condition, default_left; cover and gain if known
-    sets: CategorySets | None = None
-    leaf_vectors: Array | None = None  # (rows, K), and the row of each node that is a leaf
-    vector_rows: Array = field(default_factory=lambda: np.zeros(0, np.int64))
+    def __init__(self, starts: Array, lists: dict[str, Array], sets: CategorySets | None = None) -> None:
+        self.starts, self.sets = starts, sets
+        # left, right, feature, condition, default_left, and where they apply cover, gain and vector_row
+        self.lists = lists
+        self.leaf_vectors: Array | None = None  # (rows, K)
 
 
 def new_table() -> Table:
@@ -98,15 +96,15 @@ def _read_vectors(nodes: NodeLists, weights: Field, width: int, reread: Callable
         table = Table("tree", {"base_weights": "f4"})
         reread(table)
         nodes.leaf_vectors = Field(table, "base_weights").sized(sizes * width).reshape(-1, width)
-        nodes.vector_rows = np.arange(nodes.starts[-1])
+        nodes.lists["vector_row"] = np.arange(nodes.starts[-1])
         return
     n_leaves = (sizes + 1) // 2
     nodes.leaf_vectors = weights.sized(n_leaves * width).reshape(-1, width)
-    nodes.vector_rows = nodes.lists["right"] + np.repeat(starts_of(n_leaves)[:-1], sizes)
+    nodes.lists["vector_row"] = nodes.lists["right"] + np.repeat(starts_of(n_leaves)[:-1], sizes)
     is_leaf = nodes.lists["left"] == -1
     rows = nodes.lists["right"][is_leaf]
     inside = ((rows >= 0) & (rows < np.repeat(n_leaves, sizes)[is_leaf])).all()
-    if not inside or np.bincount(nodes.vector_rows[is_leaf]).max(initial=0) > 1:
+    if not inside or np.bincount(nodes.lists["vector_row"][is_leaf]).max(initial=0) > 1:
         raise damaged("the leaves do not each have their own row of 'leaf_weights'")
 
 
@@ -128,7 +126,7 @@ def build_trees(nodes: NodeLists, output: Array, weights: Array | None, version:
     if nodes.leaf_vectors is None:
         value = lists.pop("condition").take(leaves)[:, None]
     else:
-        value = nodes.leaf_vectors.take(nodes.vector_rows.take(leaves), axis=0)
+        value = nodes.leaf_vectors.take(lists.pop("vector_row").take(leaves), axis=0)
 
     sets = {} if nodes.sets is None else _set_fields(nodes, nodes.sets, found, default_left, version)
     if sets:

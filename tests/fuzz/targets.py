@@ -79,7 +79,7 @@ def repaired(data):
 
 
 def mutate(data, rng):
-    """One small change. Swapping a number keeps the syntax, so that the checks behind the parser are reached."""
+    """One small change. Swapping a number keeps the syntax, so it reaches the checks behind the parser."""
     at = rng.randrange(len(data) + 1)
     number = re.compile(rb"-?\d[\d.eE+-]*").search(data, at)
     match rng.randrange(6):
