@@ -22,7 +22,8 @@ from leaves_py.readers._memory import read_bytes
 CHUNK = 1 << 16
 LIGHTGBM_TEXT = re.compile(rb"\s*+(tree\s|version=|num_class=)")
 JSON_OBJECT = re.compile(rb'\s*+\{\s*+"')
-JSON_MARK = re.compile(rb'"(learner|max_feature_idx|tree_info)"\s*+:')  # the first of these keys decides
+# The first of these keys decides: XGBoost's, then LightGBM's, then CatBoost's.
+JSON_MARK = re.compile(rb'"(learner|max_feature_idx|tree_info|ctr_data|features_info|oblivious_trees)"\s*+:')
 SAVE_MODEL = "save it with booster.save_model('model.json')"
 NOT_MODELS = {
     rb"\s*$": "the file is empty",
@@ -116,6 +117,10 @@ def read_object(obj: object) -> Forest:
         return boosters.read_xgboost(obj)
     if "lightgbm" in libraries:
         return boosters.read_lightgbm(obj)
+    if "catboost" in libraries:
+        from leaves_py.readers import catboost
+
+        return catboost.read_object(obj)
     if "sklearn" in libraries:
         from leaves_py.readers import sklearn
 
@@ -136,6 +141,10 @@ def read(data: bytes) -> Forest:
         from leaves_py.readers import native
 
         return native.read(data)
+    if data.startswith(b"CBM1"):
+        from leaves_py.readers import catboost
+
+        return catboost.read(data)
     # An old XGBoost model begins with an arbitrary float, so it is told before any shorter mark.
     if xgboost_binary.recognises(data) or xgboost.UBJSON.match(data):
         return xgboost.read(data)
@@ -155,9 +164,13 @@ def read(data: bytes) -> Forest:
 def _read_json(data: bytes, mark: bytes) -> Forest:
     if mark == b"learner":
         return xgboost.read(data)
-    from leaves_py.readers import lightgbm_json
+    if mark in (b"max_feature_idx", b"tree_info"):
+        from leaves_py.readers import lightgbm_json
 
-    return lightgbm_json.read(data)
+        return lightgbm_json.read(data)
+    from leaves_py.readers import catboost
+
+    return catboost.read_json(data)
 
 
 def _not_a_model(head: bytes) -> ModelError:
