@@ -4,7 +4,7 @@ from cpython.long cimport PyLong_AsLongLongAndOverflow, PyLong_CheckExact
 from cpython.unicode cimport PyUnicode_CheckExact
 from libc.math cimport NAN
 from libc.stdint cimport int32_t, int64_t, uint32_t, uint64_t
-from libc.string cimport memcmp, memcpy
+from libc.string cimport memcmp, memcpy, memset
 
 
 cdef extern from "Python.h":
@@ -14,13 +14,12 @@ cdef extern from "Python.h":
 
 
 cdef enum:
-    SHORT = 16  # text of up to this many bytes is its own key
+    SHORT = 32  # text of up to this many bytes is its own key
     NUMBER = -1  # the `size` of a number's key
 
 
 cdef struct Key:
-    uint64_t head
-    uint64_t tail
+    uint64_t words[4]
     int64_t size
 
 
@@ -68,54 +67,64 @@ cdef class Layout:
     cdef readonly object describe
 
 
+cdef inline uint64_t rotated(uint64_t word, int bits) noexcept nogil:
+    return word << bits | word >> (64 - bits)
+
+
 cdef inline Key text_key(const Table* table, const char* text, int64_t size, int64_t room) noexcept nogil:
     """`room` is how many bytes before the text may be read; with enough, short text needs no branch."""
-    cdef uint64_t words[2]
-    cdef uint64_t keep[2]
-    cdef uint64_t mixed = table.seed
-    cdef int64_t at = 0
+    cdef Key key
+    cdef uint64_t word, keep, mixed = table.seed
+    cdef int64_t at
+    cdef char padded[SHORT]
     if <uint64_t>size > SHORT:
-        while at + 8 < size:
-            memcpy(words, text + at, 8)
-            mixed = (mixed ^ words[0]) * 0x9E3779B97F4A7C15ULL
-            mixed ^= mixed >> 29
-            at += 8
-        memcpy(words, text + size - 8, 8)
-        return Key(mixed, words[0], size)
-    if room + size >= SHORT:
-        memcpy(words, text + size - SHORT, SHORT)
-        memcpy(keep, table.keep + size, SHORT)
-        return Key(words[0] & keep[0], words[1] & keep[1], size)
-    words[0] = words[1] = 0
-    memcpy(<char*>words + SHORT - size, text, size)
-    return Key(words[0], words[1], size)
+        for at in range(0, size - SHORT + 8, 8):
+            memcpy(&word, text + at, 8)
+            mixed = rotated((mixed ^ word) * 0x9E3779B97F4A7C15ULL, 29)
+    elif room + size < SHORT:
+        memset(padded, 0, SHORT)
+        text = <char*>memcpy(padded + SHORT - size, text, size)
+    for at in range(4):
+        memcpy(&word, text + size - SHORT + 8 * at, 8)
+        memcpy(&keep, table.keep + min(size, SHORT) + 8 * at, 8)
+        key.words[at] = word & keep
+    key.words[0] ^= mixed
+    key.size = size
+    return key
 
 
 cdef inline Key float_key(double value) noexcept nogil:
-    cdef Key key = Key(0, 0, NUMBER)
+    cdef Key key
     value += 0.0  # -0.0 is 0.0
-    memcpy(&key.head, &value, 8)
+    memcpy(key.words, &value, 8)
+    key.words[1] = key.words[2] = key.words[3] = 0
+    key.size = NUMBER
     return key
 
 
 cdef inline Key integer_key(int64_t value) noexcept nogil:
-    """Equal to the key of the same number as a float; the tail holds what rounding to a float loses."""
+    """Equal to the key of the same number as a float; a second word holds what rounding to a float loses."""
     cdef double rounded = <double>value
     cdef Key key = float_key(rounded)
     if not -(1LL << 53) < value < 1LL << 53:
-        key.tail = <uint64_t>value - 2 * <uint64_t><int64_t>(rounded / 2)  # halved, as it may be 2^63
+        key.words[1] = <uint64_t>value - 2 * <uint64_t><int64_t>(rounded / 2)  # halved, as it may be 2^63
     return key
 
 
 cdef inline uint32_t* slot_of(const Table* table, Key key, const char* text) noexcept nogil:
     """The slot that holds a key, or else the empty one that would."""
-    cdef uint64_t at = (key.head ^ table.seed) * 0x9E3779B97F4A7C15ULL
+    cdef uint64_t differences, at = key.size
     cdef const Entry* entry
-    at = (at ^ (at >> 32) ^ key.tail) * 0xD6E8FEB86659FD93ULL
-    at = ((at ^ (at >> 32)) * 0x9E3779B97F4A7C15ULL) >> 32
+    cdef int i
+    for i in range(4):
+        at += rotated((key.words[i] ^ table.seed) * 0x9E3779B97F4A7C15ULL, 16 * i + 8)
+    at = ((at ^ at >> 32) * 0xD6E8FEB86659FD93ULL) >> 32
     while table.slots[at & table.last_slot]:
         entry = table.entries + table.slots[at & table.last_slot]
-        if not (entry.key.head ^ key.head) | (entry.key.tail ^ key.tail) | (entry.key.size ^ key.size):
+        differences = entry.key.size ^ key.size
+        for i in range(4):
+            differences |= entry.key.words[i] ^ key.words[i]
+        if not differences:
             if key.size <= SHORT or not memcmp(entry.text, text, key.size):
                 break
         at += 1

@@ -31,7 +31,7 @@ cdef int make_key(const Table* table, object label, Entry* entry) except -1:
         return 0
     entry.key, entry.text = float_key(as_float(label)), NULL
     if isinstance(label, int) and label.bit_length() < 1000:
-        entry.key.tail = (label - int(float(label))) & 0xFFFFFFFFFFFFFFFF
+        entry.key.words[1] = (label - int(float(label))) & 0xFFFFFFFFFFFFFFFF
     return 0
 
 

@@ -64,7 +64,8 @@ cdef class Deriver:
         cdef const uint64_t[::1] keys = lookups.keys
         cdef const int64_t[::1] part_starts = lookups.part_starts, key_starts = lookups.key_starts
         cdef const int64_t[::1] column_starts = lookups.column_starts
-        cdef const int64_t[::1] slot_starts = starts_of(4 << np.frexp(np.diff(key_starts))[1].astype(np.int64))
+        n_bits = np.frexp(np.diff(key_starts))[1].astype(np.int64)
+        cdef const int64_t[::1] slot_starts = starts_of(4 << n_bits)
         cdef uint32_t[::1] slots = np.repeat(np.diff(key_starts).astype(np.uint32), np.diff(slot_starts))
         cdef Py_ssize_t number, first_value = 0
         cdef uint32_t key

@@ -150,17 +150,18 @@ cdef int read_strings(const offset* ends, const Chunk* source, Span span, Coder 
 cdef int read_views(const Chunk* source, Span span, Coder coder) except -1 nogil:
     cdef Chunk chunk = source[0]
     cdef const StringView* view
-    cdef const char* text
-    cdef int64_t i, room
+    cdef size_t base
+    cdef int64_t i, room, apart
     for i in range(span.stop - span.start):
         view = <const StringView*>chunk.data + span.start + i
         if is_null(&chunk, span.start + i):
             span.out[i] = code_of_null(coder, span.row + i)
             continue
-        text, room = <const char*>view + 4, <const char*>view + 4 - chunk.data
-        if view.size > 12:
-            text, room = chunk.texts[view.buffer] + view.offset, view.offset
-        span.out[i] = code_of_text(coder, text, view.size, room, span.row + i)
+        apart = -<int64_t>(view.size > 12)  # a mask, as a branch on the length would be mispredicted
+        base = <size_t>chunk.data ^ (<size_t>chunk.data ^ <size_t>chunk.texts[view.buffer & apart]) & apart
+        room = 16 * (span.start + i) + 4
+        room ^= (room ^ view.offset) & apart
+        span.out[i] = code_of_text(coder, <const char*>base + room, view.size, room, span.row + i)
     return 0
 
 

@@ -3,16 +3,19 @@
 cimport cython
 cimport numpy as cnp
 from cpython.bytes cimport PyBytes_FromStringAndSize
-from cpython.dict cimport PyDict_CheckExact, PyDict_GetItemWithError
+from cpython.dict cimport PyDict_CheckExact, PyDict_GetItemWithError, PyDict_Next
 from cpython.float cimport PyFloat_AS_DOUBLE, PyFloat_CheckExact
 from cpython.list cimport PyList_CheckExact, PyList_GET_ITEM
 from cpython.long cimport PyLong_Check
 from cpython.object cimport Py_SIZE, PyObject
 from cpython.sequence cimport PySequence_Fast_GET_ITEM
 from cpython.tuple cimport PyTuple_CheckExact, PyTuple_GET_ITEM
-from cpython.unicode cimport PyUnicode_Check
+from cpython.unicode cimport PyUnicode_Check, PyUnicode_CheckExact
+from libc.string cimport memcmp
 
-from leaves_py.inputs._coder cimport Coder, Layout, code_of
+from leaves_py.inputs._coder cimport (
+    Coder, Layout, PyUnicode_DATA, PyUnicode_GET_LENGTH, PyUnicode_IS_COMPACT_ASCII, code_of
+)
 
 from leaves_py.errors import InputError
 from leaves_py.inputs import values
@@ -21,6 +24,7 @@ cnp.import_array()
 
 cdef enum:
     MAX_QUICK_ROWS = 256
+    MAX_SKIPS = 4  # keys of a dict that are passed over before its order is given up on
 
 cdef object BadValue = values.BadValue
 cdef char EMPTY = values.EMPTY, NUMBERS = values.NUMBERS, TEXT = values.TEXT
@@ -42,6 +46,19 @@ cdef inline char evidence_of(object value) except -1:
     if value is None:
         return EMPTY
     return TEXT if PyUnicode_Check(value) else NUMBERS if PyLong_Check(value) else values.evidence_of(value)
+
+
+cdef inline bint is_ascii(PyObject* text) noexcept:
+    return PyUnicode_CheckExact(<object>text) and PyUnicode_IS_COMPACT_ASCII(<object>text)
+
+
+cdef inline bint surely_equal(PyObject* key, PyObject* name) noexcept:
+    if key == name or not (is_ascii(key) and is_ascii(name)):
+        return key == name
+    cdef Py_ssize_t size = PyUnicode_GET_LENGTH(<object>key)
+    if size != PyUnicode_GET_LENGTH(<object>name):
+        return False
+    return not memcmp(PyUnicode_DATA(<object>key), PyUnicode_DATA(<object>name), size)
 
 
 @cython.final
@@ -108,13 +125,22 @@ cdef class Records:
 
     cdef int _read_row(self, Layout layout, object row, Py_ssize_t number, double* out) except -1:
         cdef bint by_name = PyDict_CheckExact(row)
-        cdef Py_ssize_t feature = 0
+        cdef Py_ssize_t feature = 0, position = 0, skips = 0
+        cdef PyObject* key
+        cdef PyObject* next_value
         cdef PyObject* coder = NULL
         cdef double code
         try:
             for feature in range(self.n_features):
                 if by_name:
-                    value = self._value(<dict>row, feature, number)
+                    # Keys mostly come in training order, and the next one is faster to get than to look up.
+                    while skips < MAX_SKIPS and PyDict_Next(row, &position, &key, &next_value):
+                        if surely_equal(key, PyTuple_GET_ITEM(self.names, feature)):
+                            value = <object>next_value
+                            break
+                        skips += 1
+                    else:
+                        value = self._value(<dict>row, feature, number)
                 elif Py_SIZE(row) == self.n_features:  # asked each time, as reading a value can run any code
                     value = <object>PySequence_Fast_GET_ITEM(row, feature)
                 else:

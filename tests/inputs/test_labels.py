@@ -72,7 +72,7 @@ def test_a_category_that_no_row_uses_may_be_unseen():
 @pytest.mark.parametrize(
     "labels",
     [
-        ["", " ", "a", "a\0", "\0a", "A", "köln", "東京", "😀", *("x" * n for n in range(7, 35))],
+        ["", " ", "a", "a\0", "\0a", "A", "köln", "東京", "😀", *("x" * n for n in range(7, 50))],
         [f"{'-' * 20}{n}{'-' * 20}" for n in range(40)],
         [0, -1, 2**53, 2**53 + 1, 2**63 - 1, 2**63 - 2, -(2**63), 1 - 2**63],
         [0.1, -0.0, 2.0, 1e300, float("inf")],

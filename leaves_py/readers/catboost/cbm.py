@@ -112,7 +112,7 @@ def parse(data: bytes) -> Saved:
 
 
 def _parse(stream: Stream) -> Saved:
-    if stream.take(4) != b"CBM1":
+    if bytes(stream.take(4)) != b"CBM1":
         raise damaged("the model does not begin with 'CBM1'")
     root = stream.record()
     if (version := root.text(0)) != "FlabuffersModel_v1":

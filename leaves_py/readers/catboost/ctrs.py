@@ -13,6 +13,7 @@ from leaves_py.readers.fields import damaged
 
 KINDS = ("Borders", "Buckets", "BinarizedTargetMeanValue", "FloatTargetMeanValue", "Counter", "FeatureFreq")
 MEANS, TOTALS = KINDS[2:4], KINDS[4:]
+GPU_KINDS = ("FloatTargetMeanValue", "FeatureFreq")
 EMPTY_KEY = np.uint64(2**64 - 1)
 MAX_VALUES_PER_COUNT = 64  # real models have about one for each prior
 
@@ -32,7 +33,7 @@ def _one_hot_table(cat: int, hashes: Array) -> Table:
 
 def _statistic(ctr: Ctr, counts: Counts) -> Array:
     """Its value for each key of the counts, then for any other key."""
-    if ctr.kind not in KINDS:
+    if ctr.kind not in KINDS or ctr.kind in GPU_KINDS:
         raise ModelError(f"the CTR type {ctr.kind[:40]!r} is not supported")
     rows, border, width = counts.rows, ctr.target_border, counts.rows.shape[1]
     unseen_total = 0

@@ -232,7 +232,7 @@ def _nested_trees(document: Object) -> Object:
 
 
 def _check_tests(saved: Saved, document: Object) -> None:
-    """Each split repeats the border or value that its index stands for, which shows if a list has lost one."""
+    """Each split repeats the border or value that its index stands for, which shows if one is lost."""
     lists = (
         [f.borders for f in saved.floats] + [v for _, v in saved.one_hots] + [c.borders for c in saved.ctrs]
     )
