@@ -24,6 +24,7 @@ cnp.import_array()
 
 cdef enum:
     MAX_QUICK_ROWS = 256
+    MAX_LISTED_ROWS = 32  # of an array with labels; more are read faster by column
     MAX_SKIPS = 4  # keys of a dict that are passed over before its order is given up on
 
 cdef object BadValue = values.BadValue
@@ -38,6 +39,15 @@ cdef inline bint is_scalar(object value) noexcept:
     if PyFloat_CheckExact(value) or PyLong_Check(value) or PyUnicode_Check(value) or value is None:
         return True
     return isinstance(value, cnp.number)
+
+
+cdef inline bint is_small_array(object value, Py_ssize_t n_features) noexcept:
+    if not cnp.PyArray_CheckExact(value) or not 1 <= cnp.PyArray_NDIM(value) <= 2:
+        return False
+    if not cnp.PyArray_ISNUMBER(value) and not cnp.PyArray_ISOBJECT(value):
+        return False
+    cdef Py_ssize_t width = cnp.PyArray_DIM(value, cnp.PyArray_NDIM(value) - 1)
+    return width == n_features and cnp.PyArray_SIZE(value) <= MAX_LISTED_ROWS * width
 
 
 cdef inline char evidence_of(object value) except -1:
@@ -71,9 +81,10 @@ cdef class Records:
     cdef Layout positional, named
     cdef bytes named_for  # the evidence that `named` was chosen by
     cdef object finish
+    cdef bint lists_arrays
 
-    def __cinit__(self, features, finish):
-        self.features, self.finish = features, finish
+    def __cinit__(self, features, finish, lists_arrays):
+        self.features, self.finish, self.lists_arrays = features, finish, lists_arrays
         self.n_features, self.names = features.schema.n_features, features.schema.feature_names
 
     cdef object _search(self, dict row, Py_ssize_t feature, Py_ssize_t number):
@@ -110,14 +121,16 @@ cdef class Records:
                 row = rows if single else self._plain(rows[number], number, True)
                 kinds[i] = evidence_of(self._value(row, self.undecided[i], number))
                 number += 1
-        if seen != self.named_for:
-            self.named, self.named_for = self.features.named(seen), seen
-        return self.named
+        if seen == self.named_for:
+            return self.named
+        cdef Layout layout = self.features.named(seen)
+        self.named, self.named_for = layout, seen
+        return layout
 
     cdef inline object _plain(self, object row, Py_ssize_t number, bint by_name):
         if PyDict_CheckExact(row) if by_name else is_sequence(row):
             return row
-        row = self.features.plain_row(row)
+        row = self.features.names.plain_row(row)
         if PyDict_CheckExact(row) if by_name else is_sequence(row):
             return row
         kind = "dict" if by_name else "list"
@@ -178,6 +191,8 @@ cdef class Records:
         cdef cnp.ndarray found
         cdef cnp.npy_intp width
         cdef bint by_name = PyDict_CheckExact(X)
+        if self.lists_arrays and is_small_array(X, self.n_features):
+            X = cnp.PyArray_ToList(X)
         if by_name and self.names is not None:
             first = PyDict_GetItemWithError(X, <object>PyTuple_GET_ITEM(self.names, 0))
             if first == NULL and self.spellings is not None:

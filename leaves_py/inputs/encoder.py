@@ -48,11 +48,11 @@ class Encoder:
 
             deriver = hashing.deriver(forest, schema.lookups, self._features.places)
             self._derive, finish = deriver.block, deriver.quick
-        self._records = Records(self._features, finish)
         # Whether a float array with a column for each feature may go straight to the kernels.
         self.passes_arrays = self._derive is None and not (
             schema.labels_by_position and any(map(_recodes_numbers, schema.categories.values()))
         )
+        self._records = Records(self._features, finish, not self.passes_arrays)
         # A small, common input (a dict row, say) as float64 over the used features, 1-D for a single row
         # and 2-D otherwise, to be flushed as dense input is. None leaves the input to `rows`.
         self.quick: Callable[[object], Array | None] = self._records.quick
@@ -80,10 +80,10 @@ class Encoder:
             sources, flush = frame
             seen = bytes([columns.evidence(sources[feature]) for feature in self._features.undecided])
             return self._of_columns(self._features.named(seen), sources, flush=flush)
-        if isinstance(row := self._features.plain_row(X), dict):
+        if isinstance(row := self._features.names.plain_row(X), dict):
             return self._of_records([row], single=True)
         if isinstance(row, list):
-            single = bool(row) and not isinstance(self._features.plain_row(row[0]), dict | list)
+            single = bool(row) and not isinstance(self._features.names.plain_row(row[0]), dict | list)
             return self._of_records([row] if single else row, single=single)
         if hasattr(X, "__array__") or instance_of(X, "array", "array") or isinstance(X, memoryview):
             return self._of_array(np.asarray(X))
@@ -99,7 +99,7 @@ class Encoder:
         return 8 * (n_copied if self._derive is None else self._schema.n_columns + self._schema.n_features)
 
     def _of_records(self, rows: list[Any], *, single: bool) -> Rows:
-        by_name = bool(rows) and isinstance(self._features.plain_row(rows[0]), Mapping)
+        by_name = bool(rows) and isinstance(self._features.names.plain_row(rows[0]), Mapping)
         layout = self._records.layout(rows, by_name)
         read = self._finished(partial(self._records.read, layout, rows, by_name))
         return _Rows(len(rows), read, self._bytes_per_row(layout.width), single)

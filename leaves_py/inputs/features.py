@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping
 from functools import cached_property, partial
-from typing import Any
 
 import numpy as np
 
@@ -12,7 +11,7 @@ from leaves_py.forest import Forest
 from leaves_py.inputs._coder import Coder, Layout
 from leaves_py.inputs.matching import Matcher
 from leaves_py.inputs.names import Names
-from leaves_py.inputs.values import EMPTY, TEXT, BadValue, brief, instance_of, listed
+from leaves_py.inputs.values import EMPTY, TEXT, BadValue, brief, listed
 from leaves_py.schema import Label, Labels
 
 NUMERIC, CODES = Coder("numeric"), Coder("codes")
@@ -165,24 +164,3 @@ class Features:
                 f"{message}. If the categorical features were the category columns, they are {brief(guess)}"
             )
         return message
-
-    def plain_row(self, row: Any) -> Any:
-        """A row as a dict or a list, if it is anything like one."""
-        if isinstance(row, Mapping):
-            return dict(row)
-        if instance_of(row, "pandas", "Series"):
-            keys = row.index.tolist()
-        elif isinstance(row, np.void | np.ndarray) and row.dtype.names and not row.ndim:
-            keys = list(row.dtype.names)
-        else:  # named tuples, and the rows of Spark
-            keys = list(getattr(row, "_fields", None) or getattr(row, "__fields__", None) or ())
-        if (
-            isinstance(row, list | tuple | range)
-            or (np.ndim(row) == 1 if hasattr(row, "ndim") else False)
-            or keys
-        ):
-            cells = list(row.tolist() if getattr(row, "ndim", 1) == 0 else row)
-            if not keys or self.names.are_positions(keys):
-                return cells
-            return dict(zip(self.names.require(), (cells[i] for i in self.names.in_frame(keys)), strict=True))
-        return row

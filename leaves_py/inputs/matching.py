@@ -9,7 +9,7 @@ A set of lists, or of counts of lists, is the bits of an integer.
 """
 
 from collections.abc import Callable, Mapping, Sequence
-from functools import cache
+from functools import cache, partial
 from typing import NamedTuple
 
 from leaves_py.inputs.values import CATEGORIES, NUMBERS, TEXT
@@ -47,21 +47,31 @@ def fewest_labels(info: str) -> float:
     return max(values) + 1 if are_codes else float("inf")
 
 
+def _long_enough(lists: Sequence[tuple[Label, ...]], size: float) -> int:
+    return sum(1 << number for number, labels in enumerate(lists) if len(labels) >= size)
+
+
 class Matcher:
     def __init__(self, schema: Schema) -> None:
         self._schema, self._lists = schema, schema.unnamed_labels
         self._with_text = self._where(lambda labels: any(isinstance(label, str) for label in labels))
         self._only_text = self._where(lambda labels: {type(label) for label in labels} == {str})
-        long_enough = cache(lambda size: self._where(lambda labels: len(labels) >= size))
-        infos = schema.feature_infos or ("none",) * schema.n_features
-        free = [Choice(long_enough(fewest_labels(info)), True) for info in infos]
+        self._long_enough = cache(partial(_long_enough, self._lists))
+        # Each fallback trusts less: first the user's labels, which may be new ones, then the file's ranges.
+        anywhere = [Choice(self._long_enough(0), True)] * schema.n_features
+        fitting = [Choice(self._long_enough(fewest_labels(info)), True) for info in schema.feature_infos]
+        tries = (own for free in (fitting or anywhere, anywhere) for own in (self._pinned(free), free))
+        self.choices = next(filter(None, (narrow(own, len(self._lists)) for own in tries)), None)
+
+    def _pinned(self, free: list[Choice]) -> list[Choice]:
+        """A feature whose labels the user gave owns the same list, or else at most one of the same length."""
         pinned = list(free)
-        for feature, labels in schema.categories.items():
+        for feature, labels in self._schema.categories.items():
             if isinstance(labels, tuple):
                 same = free[feature].lists & self._where(labels.__eq__)
-                alike = free[feature].lists & long_enough(len(labels)) & ~long_enough(len(labels) + 1)
-                pinned[feature] = Choice(same or alike, not same)
-        self.choices = narrow(pinned, len(self._lists)) or narrow(free, len(self._lists))
+                alike = self._long_enough(len(labels)) & ~self._long_enough(len(labels) + 1)
+                pinned[feature] = Choice(same or free[feature].lists & alike, not same)
+        return pinned
 
     def _where(self, test: Callable[[tuple[Label, ...]], bool]) -> int:
         return sum(1 << number for number, labels in enumerate(self._lists) if test(labels))

@@ -1,10 +1,12 @@
 """Finds a model's features among the names of the input's columns."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
+import numpy as np
+
 from leaves_py.errors import InputError
-from leaves_py.inputs.values import listed
+from leaves_py.inputs.values import instance_of, listed
 from leaves_py.schema import Schema
 
 
@@ -70,6 +72,23 @@ class Names:
         if (last := self._last) is None or last[0] != keys:
             last = self._last = (list(keys), self.find(keys))
         return last[1]
+
+    def plain_row(self, row: Any) -> Any:
+        """A row as a dict or a list, if it is anything like one."""
+        if isinstance(row, Mapping):
+            return dict(row)
+        if instance_of(row, "pandas", "Series"):
+            keys = row.index.tolist()
+        elif isinstance(row, np.void) and row.dtype.names:
+            keys = list(row.dtype.names)
+        elif isinstance(row, tuple):  # named tuples and the rows of Spark have keys
+            keys = list(getattr(row, "_fields", None) or getattr(row, "__fields__", ()))
+        else:
+            return list(row) if isinstance(row, list | range) or getattr(row, "ndim", 0) == 1 else row
+        cells = list(row)
+        if not keys or self.are_positions(keys):
+            return cells
+        return dict(zip(self.require(), (cells[i] for i in self.in_named(keys)), strict=True))
 
     def check_count(self, n_columns: int) -> None:
         if n_columns != self._n_features:

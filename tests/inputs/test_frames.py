@@ -180,3 +180,16 @@ def test_tiny_values_are_flushed_as_lightgbm_does():
     assert booster.predict(tiny)[0] != booster.predict(pa.table(tiny))[0]
     for X in (tiny, pa.table(tiny)):
         assert_array_equal(leaves_py.load(booster).predict(X), booster.predict(X))
+
+
+@pytest.mark.parametrize(
+    "dtype", ["bool", "int8", "uint16", "int32", "uint32", "int64", "float32", "float64"]
+)
+def test_nulls_at_any_bit_offset(dtype):
+    rng = np.random.default_rng(0)
+    X = np.where(rng.random((600, 1)) < 0.3, np.nan, rng.integers(2, size=(600, 1)))
+    booster = shop.train("lightgbm", X, np.nan_to_num(X[:, 0], nan=3))
+    model, column = leaves_py.load(booster), pa.array(X[:, 0], from_pandas=True).cast(dtype)
+    for start in range(10):
+        table = pa.table({"x": pa.chunked_array([column[start:20], column[20:]])})
+        assert_array_equal(model.predict(table), booster.predict(X[start:]))
