@@ -58,14 +58,10 @@ cdef class Sets:
         }
 
 
-cdef struct Run:
-    int64_t first, end
-
-
-cdef inline Run run_within(int64_t first, int64_t size, int64_t total) except *:
+cdef inline int check_run(int64_t first, int64_t size, int64_t total) except -1:
     if not (0 <= first <= total and 0 <= size <= total - first):
         raise ModelError("a category set lies outside the list of categories")
-    return Run(first, first + size)
+    return 0
 
 
 def xgboost_sets(
@@ -75,14 +71,14 @@ def xgboost_sets(
     """Members go right. Where `outside_right` is set, so do values outside the set's 32-bit words."""
     cdef Sets sets = Sets()
     cdef int64_t j, i, member
-    cdef Run run
     for j in range(splits.shape[0]):
-        run, member = run_within(firsts[j], sizes[j], members.shape[0]), -1
+        check_run(firsts[j], sizes[j], members.shape[0])
+        member = -1
         sets.begin(splits[j])
         if outside_right[j]:
             sets.flip(-INFINITY)
             sets.flip(0)
-        for i in range(run.first, run.end):
+        for i in range(firsts[j], firsts[j] + sizes[j]):
             if not member < members[i] < 1 << 24:
                 raise ModelError(f"a category set holds {members[i]}, which is out of range or out of order")
             member = members[i]
@@ -109,7 +105,12 @@ def lightgbm_splits(
     for split in range(decision.shape[0]):
         if decision[split] & 1:
             sets.begin(split)
-            add_members(sets, items, run_within(firsts[j], sizes[j], items.shape[0]), packed)
+            sets.flip(-INFINITY)  # members go left, and all else right
+            check_run(firsts[j], sizes[j], items.shape[0])
+            if packed:
+                add_bitset(sets, &items[firsts[j]], sizes[j])
+            else:
+                add_members(sets, &items[firsts[j]], sizes[j])
             left[split], threshold[split] = False, 0
             j += 1
             continue
@@ -132,20 +133,35 @@ cdef inline double above(double x) noexcept:
     return x
 
 
-cdef int add_members(Sets sets, const uint32_t[::1] items, Run run, bint packed) except -1:
-    """Members go left. Values are truncated toward zero, so category 0 starts just above -1."""
-    cdef int64_t i, member, previous = -1
-    cdef uint32_t word
-    sets.flip(-INFINITY)
-    for i in range(run.first, run.end):
-        word = items[i] if packed else 1
-        while word:
-            member = 32 * (i - run.first) + trailing_zeros(word) if packed else items[i]
-            if not previous < member < <int64_t>1 << 31:
-                raise ModelError(f"a category set holds {member}, which is out of range or out of order")
-            sets.flip(member if member else above(-1))
-            sets.flip(member + 1)
-            word, previous = word & (word - 1), member
+cdef inline double start_of(int64_t category) noexcept:
+    """LightGBM truncates toward zero, so category 0 starts just above -1."""
+    return category if category else above(-1)
+
+
+cdef int add_members(Sets sets, const uint32_t* members, int64_t size) except -1:
+    cdef int64_t i, member = -1
+    for i in range(size):
+        if members[i] <= member:
+            raise ModelError(f"a category set holds {members[i]}, which is out of order")
+        member = members[i]
+        sets.flip(start_of(member))
+        sets.flip(member + 1)
+    return 0
+
+
+cdef int add_bitset(Sets sets, const uint32_t* words, int64_t size) except -1:
+    """The side changes at each bit that differs from the one before it."""
+    cdef int64_t i
+    cdef uint32_t changes, carry = 0
+    if size > 1 << 26:
+        raise ModelError("a category set reaches past the largest code")
+    for i in range(size):
+        changes, carry = words[i] ^ (words[i] << 1 | carry), words[i] >> 31
+        while changes:
+            sets.flip(start_of(32 * i + trailing_zeros(changes)))
+            changes &= changes - 1
+    if carry:
+        sets.flip(32 * size)
     return 0
 
 

@@ -24,7 +24,8 @@ cdef class Column:
 
 @cython.final
 cdef class Table:
-    cdef list columns
+    cdef dict columns
+    cdef list by_length
     cdef bint sized
     cdef readonly Py_ssize_t n_rows
     cdef readonly str noun

@@ -103,14 +103,16 @@ cdef class Table:
 
     def __cinit__(self, str noun, dict kinds):
         self.noun = noun
-        self.columns = [Column(name, kind) for name, kind in kinds.items()]
+        self.columns = {name: Column(name, kind) for name, kind in kinds.items()}
+        self.by_length = [[] for _ in range(max(map(len, kinds), default=0) + 1)]
+        for name, column in self.columns.items():
+            self.by_length[len(name)].append(column)
 
     cdef Column find(self, Cursor name, Py_ssize_t length):
-        cdef Py_ssize_t i
-        for i in range(len(self.columns)):
-            if len((<Column>self.columns[i]).name) == length:
-                if memcmp(<Cursor>(<Column>self.columns[i]).name, name, length) == 0:
-                    return <Column>self.columns[i]
+        if length < len(self.by_length):
+            for column in <list>self.by_length[length]:
+                if memcmp(<Cursor>(<Column>column).name, name, length) == 0:
+                    return <Column>column
         return None
 
     cdef int anticipate(self, Py_ssize_t done, Py_ssize_t total) except -1:
@@ -118,7 +120,7 @@ cdef class Table:
         cdef Column column
         if not self.sized and done > total // 32:
             self.sized = True
-            for column in self.columns:
+            for column in self.columns.values():
                 column.values.reserve(<Py_ssize_t>(1.1 * column.values.used * total / done))
         return 0
 
@@ -130,10 +132,6 @@ cdef class Table:
 
     def pop(self, str name):
         """Give up a field: its values in file order, and the row and the length of each occurrence."""
-        cdef bytes key = name.encode()
-        cdef Column column = self.find(key, len(key))
-        if column is None:
-            raise KeyError(name)
-        self.columns.remove(column)
+        cdef Column column = self.columns.pop(name)
         runs = column.runs.array(np.int64)
         return column.values.array(column.dtype), runs[::2], runs[1::2]

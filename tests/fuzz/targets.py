@@ -38,12 +38,20 @@ def leaves_files():
     return [native.dumps(loading.read(data)) for data in sources]
 
 
+def catboost_files(format):
+    from tests.catboost_reader.models import saved, trained
+
+    return [saved(trained(name), format) for name in ("numeric", "one-hot", "lossguide", "Counter")]
+
+
 SEEDS = {
     "xgboost-json": lambda: files("xgboost/*/model.json"),
     "xgboost-ubjson": lambda: files("xgboost/*/model.ubj"),
     "xgboost-binary": lambda: files("xgboost/*/model.bin"),
     "lightgbm-text": lambda: files("lightgbm/*/model.txt"),
     "lightgbm-json": lambda: files("lightgbm/*/model.json"),
+    "catboost-binary": lambda: catboost_files("cbm"),
+    "catboost-json": lambda: catboost_files("json"),
     "pickle": pickles,
     "leaves": leaves_files,
     "gzip": lambda: [gzip.compress(data, mtime=0) for data in files("lightgbm/2.*/model.txt")],
