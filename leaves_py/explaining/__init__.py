@@ -1,0 +1,1 @@
+"""Explains scores: SHAP values and feature importance."""

@@ -1,0 +1,290 @@
+# What the SHAP kernels share: the plan as pointers, rows as bit masks, and the layout of sums.
+#
+# Path-dependent values come from Quadrature-TreeSHAP (arXiv 2605.04497), in the form of a derivative. Let
+# each player be known with probability t. The expected score is then that of a soft tree, in which a split
+# sends to its first child the fraction
+#
+#     R = share + lean * t / a,    a = t + (1 - t) * kept
+#
+# where a row's *lean* is 1 - share if it passes the first edge, -share if it passes the second, and else 0.
+# With C the fraction that reaches the split and D the first child's expected score less the second's,
+#
+#     the player's SHAP value gains the integral over t of    W = C * D * lean * kept / a^2
+#
+# which Gauss-Legendre gives exactly. C goes down the tree and expected scores come back up. The interaction
+# with another player of the path gains half of W * (passed / a' - 1) / (1 - t), for that player's last edge.
+
+import numpy as np
+
+cimport numpy as cnp
+from libc.math cimport INFINITY
+from libc.stdint cimport int32_t, int64_t, uint8_t, uint64_t
+from libc.string cimport memset
+
+from leaves_py.explaining._nodes cimport Node
+
+cnp.import_array()
+
+cdef extern from "lanes.h" nogil:
+    # Cython takes the vectors for numbers, and so lets C apply the operators lane by lane.
+    ctypedef double vec
+    ctypedef double part
+    enum:
+        LANES
+        POINTS
+        PARTS
+        PART_LANES
+    vec splat(real x)
+    part spread(real x)
+    real total(part x)
+    vec muladd(vec a, vec b, vec c)
+    vec keep(uint64_t bits, int nth, vec x)
+    uint64_t at_least(const real* x, real bound)
+    uint64_t disjoint(const uint64_t* sets, int n, uint64_t other)
+    void scatter_bits(uint64_t* sets, int n, uint64_t bits, uint64_t member)
+    int lowest_bit(uint64_t bits)
+    int count_bits(uint64_t bits)
+    unsigned flush_denormals()
+    void restore_denormals(unsigned mode)
+
+cdef enum:
+    # Short sums are added into float64 totals after this many splits, which bounds float32's error.
+    SPLITS_PER_SUM = 2048
+
+
+cdef struct Layout:  # see plan.py
+    const Node* nodes
+    const double* values
+    const int64_t* split_starts
+    const int64_t* players
+    const int64_t* set_starts
+    const int64_t* set_planes
+    const int64_t* plane_column
+    const double* plane_bound
+    const int64_t* n_points
+    const int64_t* rule_starts
+    const double* rules
+    const int64_t* job_starts
+    const int64_t* job_tree
+    const int64_t* job_lane
+    int64_t n_splits, n_columns, n_players, n_planes, n_edges, n_slots, largest
+
+
+cdef struct Tree:
+    const Node* nodes
+    const double* values  # of each node's two children
+    int64_t size
+    int64_t n_points
+    const double* rules
+
+
+cdef inline void* data(cnp.ndarray array) noexcept nogil:
+    return cnp.PyArray_DATA(array)
+
+
+cdef class Kernel:
+    """A `Plan`, ready for this build of the kernels."""
+
+    cdef Layout layout
+    cdef object plan
+
+    def __init__(self, plan):
+        self.plan = plan
+        self.layout = Layout(
+            <Node*>data(plan.nodes), <double*>data(plan.values), <int64_t*>data(plan.split_starts),
+            <int64_t*>data(plan.players), <int64_t*>data(plan.set_starts), <int64_t*>data(plan.set_planes),
+            <int64_t*>data(plan.plane_column), <double*>data(plan.plane_bound), <int64_t*>data(plan.n_points),
+            <int64_t*>data(plan.rule_starts), <double*>data(plan.rules), <int64_t*>data(plan.job_starts),
+            <int64_t*>data(plan.job_tree), <int64_t*>data(plan.job_lane),
+            plan.split_starts[len(plan.split_starts) - 1], plan.n_columns, len(plan.players),
+            len(plan.plane_bound), 2 * plan.depth + 2, plan.n_slots,
+            np.diff(plan.split_starts).max(initial=0),
+        )
+
+
+cdef void* take(list owner, size_t n_bytes, bint zeroed=True) except NULL:
+    """Memory on a cache line's start that lives as long as `owner`."""
+    cdef cnp.npy_intp size = n_bytes + 64
+    if zeroed:
+        array = cnp.PyArray_ZEROS(1, &size, cnp.NPY_UINT8, False)
+    else:
+        array = cnp.PyArray_EMPTY(1, &size, cnp.NPY_UINT8, False)
+    owner.append(array)
+    return <void*>((<size_t>data(array) + 63) & ~<size_t>63)
+
+
+# One call of a kernel. Its *sums* are one for each player and then, for interactions, one for each pair.
+cdef struct Call:
+    const Layout* layout
+    const double* rows
+    int64_t n_rows, n_features, n_outputs, n_sums
+    int64_t first_tree, end_tree
+    double factor
+    bint interactions, narrow
+    void* out
+
+
+cdef Call describe(Kernel kernel, cnp.ndarray rows, trees, double factor, cnp.ndarray out) except *:
+    """`rows` is float64 (n, columns), and `out` zeroed (n, F, K) or (n, F, F, K); both are in C order."""
+    cdef int64_t n = kernel.layout.n_players
+    cdef bint interactions = out.ndim == 4
+    return Call(
+        &kernel.layout, <double*>data(rows), rows.shape[0], out.shape[1], out.shape[out.ndim - 1],
+        n * (n + 1) // 2 if interactions else n, trees.start, trees.stop, factor,
+        interactions, cnp.PyArray_TYPE(out) == cnp.NPY_FLOAT32, data(out),
+    )
+
+
+cdef inline bint find_tree(const Call* call, int64_t job, Tree* tree) noexcept nogil:
+    """Describe a job's tree, and say whether the call includes it."""
+    cdef const Layout* layout = call.layout
+    cdef int64_t number = layout.job_tree[job], first = layout.split_starts[number]
+    tree.nodes, tree.size = layout.nodes + first, layout.split_starts[number + 1] - first
+    tree.values = layout.values + 2 * (layout.job_lane[job] * layout.n_splits + first)
+    tree.n_points = layout.n_points[number]
+    tree.rules = layout.rules + 2 * POINTS * layout.rule_starts[number]
+    return call.first_tree <= number < call.end_tree
+
+
+cdef inline int64_t pair_sum(const Layout* layout, int64_t one, int64_t other) noexcept nogil:
+    cdef int64_t high = max(one, other)
+    return layout.n_players + (high * (high - 1) >> 1) + min(one, other)
+
+
+cdef inline void put(const Call* call, int64_t index, double value) noexcept nogil:
+    if call.narrow:
+        (<float*>call.out)[index] = <float>(value * call.factor)
+    else:
+        (<double*>call.out)[index] = value * call.factor
+
+
+cdef void write_row(
+    const Call* call, int64_t row, int64_t output, const double* sums, int64_t step,
+) noexcept nogil:
+    """Write one row's results for one output, from sums that lie `step` apart."""
+    cdef const Layout* layout = call.layout
+    cdef int64_t one, other, line, n_outputs = call.n_outputs
+    cdef double rest, half
+    for one in range(layout.n_players):
+        line, rest = row * call.n_features + layout.players[one], sums[one * step]
+        if call.interactions:
+            line *= call.n_features
+            for other in range(layout.n_players):
+                if other != one:
+                    half = 0.5 * sums[pair_sum(layout, one, other) * step]
+                    put(call, (line + layout.players[other]) * n_outputs + output, half)
+                    rest -= half
+            line += layout.players[one]
+        put(call, line * n_outputs + output, rest)
+
+
+# Rows by column, in *words* of 64. A mask has a bit for each row of a word.
+cdef struct Columns:
+    int64_t n_words
+    real* values  # (columns, words, 64)
+    uint64_t* missing  # (columns, words)
+    uint64_t* planes  # (planes, words): the rows at or above the plane's boundary
+
+
+cdef Columns new_columns(list owner, const Layout* layout, int64_t n_words) except *:
+    return Columns(
+        n_words, <real*>take(owner, layout.n_columns * n_words * 64 * sizeof(real)),
+        <uint64_t*>take(owner, layout.n_columns * n_words * 8),
+        <uint64_t*>take(owner, layout.n_planes * n_words * 8),
+    )
+
+
+cdef void fill_columns(
+    Columns* columns, const Layout* layout, const double* rows, int64_t n_rows,
+) noexcept nogil:
+    cdef int64_t word, row, column, plane, at, n_words = columns.n_words, n_columns = layout.n_columns
+    for word in range((n_rows + 63) >> 6):
+        for column in range(n_columns):
+            at = column * n_words + word
+            for row in range(min(64, n_rows - 64 * word)):
+                columns.values[64 * at + row] = <real>rows[(64 * word + row) * n_columns + column]
+            columns.missing[at] = ~at_least(columns.values + 64 * at, -INFINITY)
+        for plane in range(layout.n_planes):
+            at = layout.plane_column[plane] * n_words + word
+            columns.planes[plane * n_words + word] = at_least(
+                columns.values + 64 * at, <real>layout.plane_bound[plane]
+            )
+
+
+cdef inline void pass_rows(
+    const Columns* columns, const Layout* layout, const Node* node, int64_t word, uint64_t* passed,
+) noexcept nogil:
+    """Find the rows of one word that pass the node's two edges. `passed` is (edges, words)."""
+    cdef int64_t i, n_words = columns.n_words, at = node.column * n_words + word
+    cdef uint64_t right = 0, second, before = passed[node.earlier * n_words + word]
+    cdef real threshold = <real>node.narrow_threshold if sizeof(real) == 4 else <real>node.threshold
+    if node.set < 0:
+        right = at_least(columns.values + 64 * at, threshold)
+    else:
+        for i in range(layout.set_starts[node.set], layout.set_starts[node.set + 1]):
+            right ^= columns.planes[layout.set_planes[i] * n_words + word]
+    second = (right | (columns.missing[at] & -<uint64_t>node.nan_right)) ^ -<uint64_t>node.turned
+    passed[first_edge(node) * n_words + word] = before & ~second
+    passed[(first_edge(node) + 1) * n_words + word] = before & second
+
+
+cdef inline int64_t first_edge(const Node* node) noexcept nogil:
+    return (node.edge | 1) + 1
+
+
+# The splits from the root to the current one, and for each of their slots the player and its last edge.
+cdef struct Path:
+    const Node** nodes
+    int32_t* player
+    int32_t* edge
+
+
+cdef Path new_path(list owner, const Layout* layout) except *:
+    return Path(
+        <const Node**>take(owner, layout.n_edges * sizeof(Node*)),
+        <int32_t*>take(owner, layout.n_slots * 4), <int32_t*>take(owner, layout.n_slots * 4),
+    )
+
+
+cdef inline double enter(Path* path, const Node* node) noexcept nogil:
+    """Extend the path. Returns the product of the shares on the parent's player, down to this node."""
+    cdef const Node* parent
+    path.nodes[node.edge >> 1], path.player[node.slot] = node, node.player
+    if not node.edge:
+        return 1
+    parent = path.nodes[(node.edge >> 1) - 1]
+    path.edge[parent.slot] = node.edge
+    return parent.kept * (1 - parent.share if node.edge & 1 else parent.share)
+
+
+cdef inline void leave(Path* path, const Node* node) noexcept nogil:
+    path.edge[node.slot] = node.earlier
+
+
+# Up to POINTS points of a quadrature rule.
+cdef struct Rule:
+    part[PARTS] point
+    part[PARTS] rest  # 1 - point
+    part[PARTS] weight
+    part[PARTS] over_rest  # 1 / rest
+    int n_points
+
+
+cdef inline int64_t n_passes(const Tree* tree) noexcept nogil:
+    return (tree.n_points + POINTS - 1) // POINTS
+
+
+cdef inline void read_rule(Rule* rule, const Tree* tree, int64_t nth_pass) noexcept nogil:
+    cdef int64_t first_point = nth_pass * POINTS
+    cdef int i
+    rule.n_points = min(POINTS, tree.n_points - first_point)
+    for i in range(POINTS):
+        (<real*>rule.point)[i] = <real>tree.rules[2 * first_point + i]
+        (<real*>rule.rest)[i] = <real>(1 - tree.rules[2 * first_point + i])
+        (<real*>rule.weight)[i] = <real>tree.rules[2 * first_point + POINTS + i]
+    for i in range(PARTS):
+        rule.over_rest[i] = spread(1) / rule.rest[i]
+
+
+cdef inline part over_a(const Rule* rule, int i, double kept) noexcept nogil:
+    return spread(1) / (rule.point[i] + rule.rest[i] * spread(<real>kept))

@@ -1,0 +1,214 @@
+"""`Explainer`: checks a request for SHAP values, picks a kernel and runs it over the rows."""
+
+import math
+from collections.abc import Callable
+from functools import cached_property, partial
+from typing import TypeAlias
+
+import numpy as np
+
+from leaves_py import cpu
+from leaves_py.arrays import Array
+from leaves_py.blocks import Block, Rows
+from leaves_py.errors import InputError, ModelError
+from leaves_py.explaining import memory
+from leaves_py.explaining.explanation import Explanation
+from leaves_py.explaining.plan import Plan
+from leaves_py.forest import Forest
+from leaves_py.inputs.encoder import Encoder
+from leaves_py.threads import BYTES_PER_RANGE, count, over_rows
+
+Dense: TypeAlias = Callable[[Block, bool], Array]
+
+BATCH_FROM = 4  # the fewest rows for which a tile of rows beats one row at a time
+BATCH_ROWS = 256  # a multiple of every build's block
+MAX_PAIR_BYTES = 64 << 20  # a tile takes 512 bytes for each pair of players; past this, rows go singly
+GROUPS_FROM = 6  # the fewest rows that are worth grouping by pattern
+GROUP_ROWS = 4096  # rows grouped at once, unless the background has more
+GROUP_MEMORY = 4  # times the usual for a range of rows, because each range groups the background anew
+
+
+class Explainer:
+    """Immutable once made, so threads can share it. `dense` gives a block's used features as float64."""
+
+    def __init__(self, forest: Forest, dense: Dense) -> None:
+        if forest.linear_leaves is not None:
+            raise ModelError("SHAP values are not defined for trees with linear leaves (linear_tree=True)")
+        if (forest.schema.source_features[forest.used_features] < 0).any():
+            raise ModelError(
+                "the model splits on combinations of features, so it has no exact value for each feature; "
+                "train CatBoost with max_ctr_complexity=1"
+            )
+        self._forest, self._dense = forest, dense
+        self._cover_fault = _cover_fault(forest)
+        cover = forest.trees.leaf_cover
+        self._plan = Plan(forest, np.ones(len(forest.trees.value)) if cover is None else cover)
+        self._wide = cpu.compiled("leaves_py.explaining._double_kernels")
+        self._own = cpu.compiled("leaves_py.explaining._float_kernels") if self._plan.narrow else self._wide
+        self._wide_kernel, self._own_kernel = self._wide.Kernel(self._plan), self._own.Kernel(self._plan)
+        self._steps = float(np.diff(self._plan.split_starts) @ self._plan.n_points) * len(self._plan.values)
+        self._last_mean: tuple[range, Array] | None = None
+
+    def explain(
+        self, rows: Rows, *, rounds: range, interactions: bool, background: Rows | None, threads: int | None
+    ) -> Explanation:
+        forest = self._forest
+        if background is None and self._cover_fault:
+            raise ModelError(f"{self._cover_fault}; pass background= to explain against rows of your own")
+        shape = (rows.n_rows, *[forest.schema.n_features] * (2 if interactions else 1), forest.n_outputs)
+        remedy = "explain fewer rows at a time"
+        memory.require(math.prod(shape) * forest.base.itemsize, f"a result of shape {shape}", remedy)
+        foils = None if background is None else self._read_background(background)
+
+        values = np.zeros(shape, forest.base.dtype)
+        trees = range(forest.iteration_starts[rounds.start], forest.iteration_starts[rounds.stop])
+        share = 1.0 if forest.average != "raw" else 1 / len(rounds) if rounds else math.nan
+        factor = share * forest.scale if forest.base_last else share
+        if forest.linear_model is not None:
+            mean = self._linear(rows, foils, values, threads)
+        elif foils is None:
+            mean = self._path_dependent(rows, trees, factor, values, threads)
+        else:
+            mean = self._against(rows, foils, trees, factor, values, threads)
+
+        base_values = np.empty((rows.n_rows, forest.n_outputs), values.dtype)
+        base_values[:] = mean * factor + np.float64(share) * forest.base
+        index = (0 if rows.single else slice(None), ..., 0 if forest.n_outputs == 1 else slice(None))
+        return Explanation(
+            values[index],
+            base_values[index][()],
+            forest.schema.feature_names,
+            single=rows.single,
+            interactions=interactions,
+            read_data=partial(self._feature_values, rows),
+        )
+
+    def _read(self, rows: Rows, start: int, stop: int) -> Array:
+        return self._dense(rows.block(start, stop), rows.flush)
+
+    def _row_bytes(self, rows: Rows) -> int:
+        return rows.bytes_per_row + 8 * self._plan.n_columns
+
+    def _n_sums(self, values: Array) -> int:
+        n_players = len(self._plan.players)
+        return n_players * (n_players + 1) // 2 if values.ndim == 4 else n_players
+
+    def _read_background(self, background: Rows) -> Array:
+        if not background.n_rows:
+            raise InputError(
+                "the background has no rows; give at least one, or none for path-dependent values"
+            )
+        n_bytes = background.n_rows * (2 * self._row_bytes(background) + 128)
+        memory.require(n_bytes, f"a background of {background.n_rows:,} rows", "use a sample of it")
+        return self._read(background, 0, background.n_rows)
+
+    def _feature_values(self, rows: Rows) -> tuple[Array, Array | None]:
+        """The rows (n, F) as the trees saw them, NaN where they never look; and with labels for codes."""
+        schema, used = self._forest.schema, self._forest.used_features
+        numbers, own = np.full((rows.n_rows, schema.n_features), np.nan), used < schema.n_features
+        if rows.n_rows:
+            numbers[:, used[own]] = self._read(rows, 0, rows.n_rows)[:, own]
+        if not (categories := Encoder(self._forest).categories):
+            return numbers, None
+        shown = numbers.astype(object)
+        for feature, key in enumerate(schema.feature_names or range(schema.n_features)):
+            if labels := categories.get(key):
+                known = np.isin(numbers[:, feature], np.arange(len(labels)))
+                shown[known, feature] = np.array(labels, object)[numbers[known, feature].astype(int)]
+        return numbers, shown
+
+    def _sum_of_trees(self, trees: range, chosen: Array | slice = slice(None)) -> Array:
+        """(K,): the means of the `chosen` trees of a range."""
+        means = self._plan.means[trees.start : trees.stop][chosen]
+        outputs = self._forest.trees.output[trees.start : trees.stop][chosen, None] + np.arange(
+            means.shape[1]
+        )
+        return np.bincount(outputs.ravel(), means.ravel(), self._forest.n_outputs)
+
+    def _path_dependent(
+        self, rows: Rows, trees: range, factor: float, out: Array, threads: int | None
+    ) -> Array:
+        # The kernel follows from the whole call, so that no value depends on how threads divide it.
+        pairs = out.ndim == 4
+        batch = rows.n_rows >= BATCH_FROM and not (pairs and 512 * self._n_sums(out) > MAX_PAIR_BYTES)
+        run = self._own.explain_batch if batch else self._own.explain_singly
+
+        def work(start: int, stop: int) -> None:
+            run(self._own_kernel, self._read(rows, start, stop), trees, factor, out[start:stop])
+
+        seconds = self._steps * (1.5e-10 if batch else 2e-9) * (3 if pairs else 1)
+        _over_rows(work, rows, threads, seconds, self._row_bytes(rows), BATCH_ROWS if batch else 1)
+        last = self._last_mean
+        if last is None or last[0] != trees:
+            last = self._last_mean = trees, self._sum_of_trees(trees)
+        return last[1]
+
+    @cached_property
+    def _weights(self) -> Array:
+        """[a, c] is (a - 1)! c! / (a + c)!, and 0 for a = 0."""
+        a, c = np.ogrid[1 : self._plan.n_slots + 2, : self._plan.n_slots + 2]
+        with np.errstate(under="ignore"):
+            return np.pad(np.cumprod(np.maximum(c, 1) / (a + c), axis=1), ((1, 0), (0, 0)))
+
+    def _against(
+        self, rows: Rows, foils: Array, trees: range, factor: float, out: Array, threads: int | None
+    ) -> Array:
+        together = rows.n_rows >= GROUPS_FROM
+        sums = np.zeros(self._forest.n_outputs)
+
+        def work(start: int, stop: int) -> None:
+            block, each = self._read(rows, start, stop), factor / len(foils)
+            sums[:] = self._wide.explain_against(
+                self._wide_kernel, block, trees, each, out[start:stop], foils, self._weights, together
+            )
+
+        seconds = self._steps * 1e-9 * (1 if together else 1 + len(foils) / 16)
+        best = max(GROUP_ROWS, len(foils)) if together else 1
+        row_bytes = (self._row_bytes(rows) + 8 * self._n_sums(out)) // GROUP_MEMORY
+        if together:  # no longer ranges than that: their sums should stay in the cache
+            row_bytes = max(row_bytes, BYTES_PER_RANGE // best)
+        _over_rows(work, rows, threads, seconds, row_bytes, best)
+        only_leaf = np.diff(self._plan.split_starts[trees.start : trees.stop + 1]) == 0
+        return sums / len(foils) + self._sum_of_trees(trees, only_leaf)
+
+    def _linear(self, rows: Rows, foils: Array | None, out: Array, threads: int | None) -> Array:
+        """Each feature's term, less its mean over the background. A missing value has no term."""
+        linear = self._forest.linear_model
+        assert linear is not None
+        weights = linear.weights.astype(np.float64)
+        centre = np.zeros(len(weights)) if foils is None else np.nansum(foils, axis=0) / len(foils)
+        terms = np.einsum("niik->nik", out) if out.ndim == 4 else out
+
+        def work(start: int, stop: int) -> None:
+            block = self._read(rows, start, stop)
+            with np.errstate(over="ignore", invalid="ignore"):
+                terms[start:stop] = (np.where(np.isnan(block), 0, block) - centre)[:, :, None] * weights
+
+        _over_rows(work, rows, threads, weights.size * 5e-9, 3 * self._row_bytes(rows) + weights.nbytes, 1)
+        mean: Array = linear.bias + centre @ weights
+        return mean
+
+
+def _over_rows(
+    work: Callable[[int, int], None], rows: Rows, threads: int | None, seconds: float, n_bytes: int, best: int
+) -> None:
+    """Run on ranges of the `best` size for a kernel, or smaller ones if a thread would else be idle."""
+    n_threads = count(threads, seconds * rows.n_rows)
+    if rows.n_rows == 1:
+        return work(0, 1)
+    size = max(1, min(best, math.ceil(rows.n_rows / n_threads)))
+    over_rows(
+        work, rows.n_rows, threads=n_threads, seconds_per_row=seconds, bytes_per_row=n_bytes, multiple=size
+    )
+
+
+def _cover_fault(forest: Forest) -> str | None:
+    """Why the model's cover cannot weigh its paths, if it cannot."""
+    cover = forest.trees.leaf_cover
+    if not len(forest.trees.feature):
+        return None
+    if cover is None or not cover.any():
+        return "the model's file holds no cover (the training weight of each node), which SHAP values need"
+    if not np.isfinite(cover).all() or cover.min() < 0:
+        return "the model has a node whose cover is negative or not finite, so its paths cannot be weighed"
+    return None

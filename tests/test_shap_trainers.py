@@ -1,0 +1,189 @@
+"""SHAP values and feature importance against the trainers and the shap package."""
+
+from functools import cache
+
+import catboost
+import lightgbm
+import numpy as np
+import pytest
+import shap
+import xgboost
+from sklearn import ensemble
+
+import leaves_py
+from tests import corpus
+from tests.shapley import assert_close
+
+N_FEATURES = 7
+
+
+@cache
+def table(n_classes=0, *, holes=True):
+    """Column 0 holds 12 codes, and the last is constant."""
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(1500, N_FEATURES)).astype(np.float32).astype(np.float64)
+    X[:, 0], X[:, -1] = rng.integers(12, size=len(X)), 0
+    y = X[:, 1] * X[:, 2] + np.sin(3 * X[:, 0]) * X[:, 3] + X[:, 4] + 0.3 * rng.normal(size=len(X))
+    if holes:
+        X[rng.random(X.shape) < 0.08] = np.nan
+    return X, np.digitize(y, np.linspace(-1, 1, n_classes + 1)[1:-1]) if n_classes else y
+
+
+def with_base(explanation):
+    """(n, K, F + 1), the layout of XGBoost, LightGBM and CatBoost."""
+    values = np.atleast_3d(explanation.values)
+    return np.concatenate([values, explanation.base_values.reshape(len(values), 1, -1)], axis=1).swapaxes(
+        1, 2
+    )
+
+
+def assert_same(explanation, contribs):
+    found = with_base(explanation)
+    scale = np.abs(np.reshape(contribs, found.shape)).sum(axis=2)
+    assert_close(found, contribs, scale, found.dtype)
+
+
+DEEP_CHAIN = "lightgbm/4.7.0-deep-chain"
+
+
+def test_values_sum_to_the_score_where_lightgbm_loses_precision(kernel):
+    case = corpus.named(DEEP_CHAIN)
+    raw = case.expected["raw"][:20]
+    assert np.abs(case.expected["contribs"].sum(axis=1) - raw).max() > 1
+    assert_close(with_base(case.load().explain(case.rows[:20])).sum(axis=2), raw, raw, np.float64)
+
+
+@pytest.mark.parametrize("case", [c for c in corpus.having("contribs") if c.name != DEEP_CHAIN], ids=str)
+def test_golden_contributions(kernel, case):
+    model, contribs = case.load(), case.expected["contribs"]
+    rounds = model.n_iterations if "best_iteration" in case.info else None
+    for n_rows in (2, len(contribs)):
+        assert_same(model.explain(case.rows[:n_rows], iterations=rounds), contribs[:n_rows])
+
+
+def xgboost_matrix(X, y=None):
+    return xgboost.DMatrix(X, y, feature_types=["c"] + ["q"] * (N_FEATURES - 1), enable_categorical=True)
+
+
+@cache
+def xgboost_booster(n_classes):
+    params = (
+        {"objective": "multi:softprob", "num_class": n_classes} if n_classes else {"num_parallel_tree": 2}
+    )
+    return xgboost.train({"max_depth": 7, "nthread": 1, **params}, xgboost_matrix(*table(n_classes)), 8)
+
+
+@cache
+def lightgbm_booster(n_classes, categorical=True):
+    params = {"objective": "multiclass", "num_class": n_classes} if n_classes else {"boosting": "dart"}
+    dataset = lightgbm.Dataset(*table(n_classes), categorical_feature=[0] * categorical)
+    common = {"num_leaves": 90, "min_data_in_leaf": 3, "verbose": -1, "num_threads": 1}
+    return lightgbm.train(common | params, dataset, 8)
+
+
+@pytest.mark.parametrize("n_classes", [0, 3])
+def test_live_xgboost(n_classes):
+    booster, X = xgboost_booster(n_classes), table()[0][:300]
+    model = leaves_py.load(booster)
+    assert_same(model.explain(X), booster.predict(xgboost_matrix(X), pred_contribs=True))
+    first_three = booster.predict(xgboost_matrix(X), pred_contribs=True, iteration_range=(0, 3))
+    assert_same(model.explain(X, iterations=3), first_three)
+    pairs = booster.predict(xgboost_matrix(X[:40]), pred_interactions=True)[..., :-1, :-1]
+    pairs = np.moveaxis(pairs, 1, -1) if n_classes else pairs
+    assert_close(
+        model.explain(X[:40], interactions=True).values, pairs, model.predict(X, raw=True), np.float32
+    )
+
+
+@pytest.mark.parametrize("n_classes", [0, 3])
+def test_live_lightgbm(n_classes):
+    booster, X = lightgbm_booster(n_classes), table()[0][:300]
+    model = leaves_py.load(booster)
+    assert_same(model.explain(X), booster.predict(X, pred_contrib=True))
+    middle = booster.predict(X, pred_contrib=True, start_iteration=2, num_iteration=3)
+    assert_same(model.explain(X, iterations=range(2, 5)), middle)
+
+
+@pytest.mark.parametrize("n_classes", [0, 3])
+@pytest.mark.parametrize("policy", ["SymmetricTree", "Lossguide"])
+def test_live_catboost(policy, n_classes):
+    X, y = table(n_classes)
+    rows = X.astype(object)
+    rows[:, 0] = np.nan_to_num(X[:, 0]).astype(int).astype(str)
+    params = {"iterations": 8, "depth": 8, "grow_policy": policy, "max_ctr_complexity": 1, "thread_count": 1}
+    params |= {"loss_function": "MultiClass" if n_classes else "RMSE", "allow_writing_files": False}
+    booster = catboost.CatBoost(params).fit(rows, y, cat_features=[0], verbose=False)
+    found = leaves_py.load(booster).explain(rows[:50].tolist())
+    theirs = booster.get_feature_importance(catboost.Pool(rows[:50], cat_features=[0]), type="ShapValues")
+    assert_same(found, theirs)
+
+
+def test_catboost_combinations_are_refused():
+    rng = np.random.default_rng(0)
+    codes = rng.integers(6, size=(1000, 2))
+    params = {"iterations": 10, "thread_count": 1, "allow_writing_files": False}
+    booster = catboost.CatBoost(params).fit(codes, codes.sum(axis=1) % 3, cat_features=[0, 1], verbose=False)
+    model = leaves_py.load(booster)
+    for refused in (lambda: model.explain(codes[:2]), lambda: model.feature_importance("split")):
+        with pytest.raises(leaves_py.ModelError, match="max_ctr_complexity=1"):
+            refused()
+
+
+@pytest.mark.parametrize(
+    ("estimator", "n_classes"),
+    [
+        (ensemble.RandomForestRegressor(3, random_state=0), 0),
+        (ensemble.RandomForestClassifier(3, random_state=0), 2),
+        (ensemble.ExtraTreesClassifier(2, random_state=0), 3),
+        (ensemble.GradientBoostingRegressor(n_estimators=5, random_state=0), 0),
+        (ensemble.HistGradientBoostingClassifier(max_iter=5), 2),
+    ],
+    ids=lambda value: type(value).__name__,
+)
+def test_scikit_learn_against_shap(estimator, n_classes):
+    X, y = table(n_classes, holes=False)
+    model, explainer, X = leaves_py.load(estimator.fit(X, y)), shap.TreeExplainer(estimator), X[:12]
+    pair = isinstance(estimator, ensemble.RandomForestClassifier)
+    theirs, pairs, raw = explainer(X), explainer.shap_interaction_values(X), model.predict(X, raw=True)
+    found = model.explain(X)
+    assert_close(found.values, theirs.values[..., 1] if pair else theirs.values, raw, np.float64)
+    assert_close(found.values.sum(axis=1) + found.base_values, raw, raw, np.float64)
+    assert_close(
+        model.explain(X, interactions=True).values, pairs[..., 1] if pair else pairs, raw, np.float64
+    )
+
+
+@pytest.mark.parametrize("n_classes", [0, 3])
+def test_background_against_shap(n_classes):
+    X, y = table(n_classes, holes=not n_classes)
+    forest = ensemble.ExtraTreesClassifier(2, random_state=0)
+    booster = forest.fit(X, y) if n_classes else lightgbm_booster(0, categorical=False)
+    model, theirs = leaves_py.load(booster), shap.TreeExplainer(booster, X[-80:])(X[:30])
+    found, raw = model.explain(X[:30], background=X[-80:]), model.predict(X, raw=True)
+    # shap keeps the weights of this method in float32.
+    assert_close(found.values, theirs.values, raw, np.float32)
+    assert_close(found.base_values[0], raw[-80:].mean(axis=0), raw, np.float64)
+
+
+@pytest.mark.parametrize(
+    ("kind", "theirs"), [("gain", "total_gain"), ("split", "weight"), ("cover", "total_cover")]
+)
+def test_xgboost_importance(kind, theirs):
+    booster = xgboost_booster(3)
+    scores = booster.get_score(importance_type=theirs)
+    expected = [scores.get(f"f{feature}", 0) for feature in range(N_FEATURES)]
+    # XGBoost adds in float32.
+    np.testing.assert_allclose(leaves_py.load(booster).feature_importance(kind), expected, rtol=1e-5)
+
+
+@pytest.mark.parametrize("kind", ["gain", "split"])
+def test_lightgbm_importance(kind):
+    text = lightgbm_booster(3).model_to_string()
+    expected = lightgbm.Booster(model_str=text).feature_importance(kind)
+    np.testing.assert_allclose(leaves_py.load(text.encode()).feature_importance(kind), expected, rtol=1e-7)
+
+
+def test_scikit_learn_importance():
+    estimator = ensemble.GradientBoostingRegressor(n_estimators=5, random_state=0).fit(*table(holes=False))
+    gain = leaves_py.load(estimator).feature_importance()
+    np.testing.assert_allclose(gain / gain.sum(), estimator.feature_importances_, rtol=1e-9)
