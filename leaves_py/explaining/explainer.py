@@ -111,8 +111,8 @@ class Explainer:
         if not (categories := Encoder(self._forest).categories):
             return numbers, None
         shown = numbers.astype(object)
-        for feature, key in enumerate(schema.feature_names or range(schema.n_features)):
-            if labels := categories.get(key):
+        for feature in range(schema.n_features):
+            if labels := categories.get(schema.feature_names[feature] if schema.feature_names else feature):
                 known = np.isin(numbers[:, feature], np.arange(len(labels)))
                 shown[known, feature] = np.array(labels, object)[numbers[known, feature].astype(int)]
         return numbers, shown
