@@ -82,7 +82,7 @@ def _build_onedal(entry: Entry, product: Path) -> None:
     product.write_bytes(pickle.dumps(daal4py.mb.convert_model(entry.booster())))
 
 
-def _start_onedal(entry: Entry, product: Path) -> Predict:
+def onedal_predictor(product: Path) -> Predict:
     """Keeps an algorithm object for each call size, where the model's own `predict` makes one a call."""
     import daal4py
 
@@ -137,7 +137,7 @@ def _build_onnx(entry: Entry, product: Path) -> None:
     product.write_bytes(model.SerializeToString())
 
 
-def _start_onnx(entry: Entry, product: Path) -> Predict:
+def onnx_predictor(product: Path) -> Predict:
     import onnxruntime
 
     options = onnxruntime.SessionOptions()
@@ -148,15 +148,19 @@ def _start_onnx(entry: Entry, product: Path) -> Predict:
     return lambda rows: session.run(scores, {"rows": rows})[0]
 
 
+# fmt: off
 PEERS = [
     Peer("XGBoost", "xgboost", "xgboost-cpu", np.float32, lambda e, _: trainer(e), trainers=("XGBoost",)),
     Peer("LightGBM", "lightgbm", "lightgbm", np.float64, lambda e, _: trainer(e), trainers=("LightGBM",)),
-    Peer("oneDAL", "daal4py", "scikit-learn-intelex", np.float32, _start_onedal, _build_onedal),
+    Peer("oneDAL", "daal4py", "scikit-learn-intelex", np.float32, lambda _, file: onedal_predictor(file),
+         _build_onedal),
     Peer("lignum", "lignum", "pylignum", np.float64, _start_lignum),
     Peer("lignum compiled", "lignum", "pylignum", np.float64, _start_lignum, _build_lignum),
-    Peer("ONNX Runtime", "onnxruntime", "onnxruntime", np.float32, _start_onnx, _build_onnx),
+    Peer("ONNX Runtime", "onnxruntime", "onnxruntime", np.float32, lambda _, file: onnx_predictor(file),
+         _build_onnx),
     Peer("lleaves", "lleaves", "lleaves", np.float64, _start_lleaves, _compile_lleaves, ("LightGBM",)),
 ]
+# fmt: on
 
 
 def for_model(entry: Entry) -> list[Peer]:
