@@ -1,4 +1,4 @@
-from libc.stdint cimport int32_t, uint8_t
+from libc.stdint cimport int32_t, int64_t, uint8_t
 
 # One split. A tree's splits lie in preorder, turned so that a lone leaf is the second child.
 #
@@ -21,3 +21,9 @@ cdef struct Node:
     uint8_t n_inner  # children that are splits
     uint8_t turned  # the first child is the right one
     uint8_t nan_right
+
+
+cdef inline int64_t pair_place(int64_t one, int64_t other) noexcept nogil:
+    """The place of two different numbers in the list (1, 0), (2, 0), (2, 1), (3, 0), ..."""
+    cdef int64_t high = max(one, other)
+    return (high * (high - 1) >> 1) + min(one, other)

@@ -4,7 +4,7 @@ import numpy as np
 
 from libc.stdint cimport int32_t, int64_t, uint8_t
 
-from leaves_py.explaining._nodes cimport Node
+from leaves_py.explaining._nodes cimport Node, pair_place
 
 
 cdef struct Pending:
@@ -96,3 +96,15 @@ def lay_out(
                         means[tree, lane] += here.reach * share * values[lane, at, side]
                 at += 1
     return arrays
+
+
+def mark_pairs(const uint8_t[::1] node_bytes, Py_ssize_t n_slots, int32_t[::1] marks):
+    """Set to 1 the `pair_place` of every two players that share a path."""
+    cdef const Node* nodes = <const Node*>&node_bytes[0]
+    cdef int32_t[::1] players = np.zeros(n_slots + 1, np.int32)
+    cdef Py_ssize_t at, slot
+    with nogil:
+        for at in range(node_bytes.shape[0] // <Py_ssize_t>sizeof(Node)):
+            players[nodes[at].slot] = nodes[at].player
+            for slot in range(0 if nodes[at].earlier else nodes[at].slot):
+                marks[pair_place(nodes[at].player, players[slot])] = 1

@@ -51,7 +51,7 @@ cdef struct Mixer:
     double* gain  # for each of those, what its failed players gain
     vec* entries  # by group of rows: lane 0 for the split's own player, lane s + 1 for slot s
     vec* pending  # (vectors of an entry, rows): sums by slot, until the slot's player changes
-    double* pair_entries  # by group of rows: for slots i > j, at i (i - 1) / 2 + j
+    double* pair_entries  # by group of rows, then by the `pair_place` of two slots
     int32_t* failed  # slots
     double* totals  # (sums, rows)
     double base
@@ -255,7 +255,7 @@ cdef void fill_pair_entry(Mixer* mixer, const Node* node, int64_t group, int64_t
     cdef const double* weights = mixer.weights
     cdef const Foil* foil
     cdef int32_t* slots = mixer.failed
-    cdef int64_t met, high, other, row = mixer.rows.first_row[group], step = mixer.weight_step
+    cdef int64_t met, other, row = mixer.rows.first_row[group], step = mixer.weight_step
     cdef int[2] fails
     cdef int child, a, c, i, j
     cdef double weight
@@ -275,8 +275,7 @@ cdef void fill_pair_entry(Mixer* mixer, const Node* node, int64_t group, int64_t
                         weight = weights[(c - 1) * step + a]
                     else:
                         weight = -weights[a * step + c - 1] if j < c else weights[(a - 1) * step + c]
-                    high = max(slots[i], slots[j])
-                    entry[(high * (high - 1) >> 1) + min(slots[i], slots[j])] += weight * foil.weight[child]
+                    entry[pair_place(slots[i], slots[j])] += weight * foil.weight[child]
 
 
 cdef void add_pair_entry(Mixer* mixer, const Node* node, int64_t row, int64_t group) noexcept nogil:
@@ -433,25 +432,24 @@ def explain_against(
     sums = np.zeros(call.n_outputs)
     cdef double* base = <double*>data(sums)
     cdef Tree tree
-    cdef int64_t first = 0, output, job, row, work = 0
+    cdef int64_t first = 0, output, lane, place, work = 0
 
     with nogil:
         fill_columns(&mixer.background.columns, layout, <double*>data(background), n_foils)
         while first < call.n_rows:
             fill_columns(&mixer.rows.columns, layout, call.rows + first * layout.n_columns, size)
             for output in range(call.n_outputs):
-                mixer.base = 0
-                for job in range(layout.job_starts[output], layout.job_starts[output + 1]):
-                    if find_tree(&call, job, &tree):
-                        mix_tree(&mixer, &tree)
-                        work += tree.size * (size + n_foils)
-                    if work > WORK_PER_SIGNAL_CHECK:
-                        work = 0
-                        with gil:
-                            PyErr_CheckSignals()
-                base[output] = mixer.base
-                for row in range(size):
-                    write_row(&call, first + row, output, mixer.totals + row, step)
-                memset(mixer.totals, 0, call.n_sums * step * 8)
+                for lane in range(n_lanes(layout, output)):
+                    mixer.base = 0
+                    for place in range(layout.tree_starts[output], layout.tree_starts[output + 1]):
+                        if find_tree(&call, place, lane, &tree):
+                            mix_tree(&mixer, &tree)
+                            work += tree.size * (size + n_foils)
+                        if work > WORK_PER_SIGNAL_CHECK:
+                            work = 0
+                            with gil:
+                                PyErr_CheckSignals()
+                    base[output + lane] += 0 if first else mixer.base
+                    move_sums(&call, first, size, output + lane, mixer.totals, step)
             first += size
     return sums

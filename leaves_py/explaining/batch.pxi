@@ -208,18 +208,20 @@ cdef void batch_pass(Batch* batch, const Tree* tree, bint interactions) noexcept
             come_up(batch, above, batch.slopes + depth, tree.values + 2 * (above - tree.nodes))
 
 
-cdef void batch_output(Batch* batch, const Call* call, int64_t output, double* totals) noexcept nogil:
+cdef void batch_output(
+    Batch* batch, const Call* call, int64_t output, int64_t lane, double* totals,
+) noexcept nogil:
     cdef Tree tree
     cdef real* sums = <real*>batch.sums
-    cdef int64_t job, i, n_splits = 0, end = call.layout.job_starts[output + 1]
+    cdef int64_t place, i, n_splits = 0, end = call.layout.tree_starts[output + 1]
     cdef int64_t n_numbers = call.n_sums * batch.sum_step * LANES
-    for job in range(call.layout.job_starts[output], end):
-        if find_tree(call, job, &tree):
+    for place in range(call.layout.tree_starts[output], end):
+        if find_tree(call, place, lane, &tree):
             for i in range(n_passes(&tree)):
                 read_rule(&batch.rule, &tree, i)
                 batch_pass(batch, &tree, call.interactions)
             n_splits += tree.size
-        if sizeof(real) == 4 and (n_splits > SPLITS_PER_SUM + 8 * call.n_sums or job == end - 1):
+        if sizeof(real) == 4 and (n_splits > SPLITS_PER_SUM + call.n_sums or place == end - 1):
             for i in range(n_numbers):
                 totals[i] += sums[i]
                 sums[i] = 0
@@ -230,20 +232,20 @@ def explain_batch(Kernel kernel, cnp.ndarray rows, trees, double factor, cnp.nda
     """Fill `out` with `factor` times the values over a range of trees."""
     cdef Call call = describe(kernel, rows, trees, factor, out)
     cdef const Layout* layout = call.layout
-    cdef int64_t size = BLOCK_BYTES // sizeof(real), first, n_rows, row, output, step
+    cdef int64_t size = BLOCK_BYTES // sizeof(real), first, n_rows, output, lane
     while size > TILE and (size >= 2 * call.n_rows or size * call.n_sums * sizeof(real) > LARGE_SUMS):
         size //= 2
     cdef list owner = []
     cdef Batch batch
     batch.layout, batch.path = layout, new_path(owner, layout)
     batch.columns = new_columns(owner, layout, (size + 63) >> 6)
-    batch.sum_step, batch.buffer_step, step = size // LANES, size // LANES * POINTS + 4, size
+    batch.sum_step, batch.buffer_step = size // LANES, size // LANES * POINTS + 4
     batch.passed = <uint64_t*>take(owner, layout.n_edges * batch.columns.n_words * 8)
     batch.buffers = <vec*>take(owner, layout.n_edges * batch.buffer_step * sizeof(vec), False)
     batch.slopes = <Slopes*>take(owner, layout.n_edges * sizeof(Slopes))
     batch.gains = <part*>take(owner, layout.n_edges * POINTS * sizeof(real))
-    batch.sums = <vec*>take(owner, call.n_sums * step * sizeof(real))
-    cdef double* totals = <double*>(take(owner, call.n_sums * step * 8) if sizeof(real) == 4 else batch.sums)
+    batch.sums = <vec*>take(owner, call.n_sums * size * sizeof(real))
+    cdef double* totals = <double*>(take(owner, call.n_sums * size * 8) if sizeof(real) == 4 else batch.sums)
     cdef unsigned mode
     memset(batch.passed, 0xFF, batch.columns.n_words * 8)
 
@@ -254,10 +256,9 @@ def explain_batch(Kernel kernel, cnp.ndarray rows, trees, double factor, cnp.nda
             batch.n_tiles, batch.n_words = (n_rows + TILE - 1) // TILE, (n_rows + 63) >> 6
             fill_columns(&batch.columns, layout, call.rows + first * layout.n_columns, n_rows)
             for output in range(call.n_outputs):
-                mode = flush_denormals()
-                batch_output(&batch, &call, output, totals)
-                restore_denormals(mode)
-                for row in range(n_rows):
-                    write_row(&call, first + row, output, totals + row, step)
-                memset(totals, 0, call.n_sums * step * 8)
+                for lane in range(n_lanes(layout, output)):
+                    mode = flush_denormals()
+                    batch_output(&batch, &call, output, lane, totals)
+                    restore_denormals(mode)
+                    move_sums(&call, first, n_rows, output + lane, totals, size)
             first += size

@@ -21,7 +21,7 @@ from libc.math cimport INFINITY
 from libc.stdint cimport int32_t, int64_t, uint8_t, uint64_t
 from libc.string cimport memset
 
-from leaves_py.explaining._nodes cimport Node
+from leaves_py.explaining._nodes cimport Node, pair_place
 
 cnp.import_array()
 
@@ -64,10 +64,12 @@ cdef struct Layout:  # see plan.py
     const int64_t* n_points
     const int64_t* rule_starts
     const double* rules
-    const int64_t* job_starts
-    const int64_t* job_tree
-    const int64_t* job_lane
-    int64_t n_splits, n_columns, n_players, n_planes, n_edges, n_slots, largest
+    const int64_t* tree_starts
+    const int64_t* tree_order
+    const int32_t* pair_sums
+    const int64_t* pair_players
+    int64_t n_splits, width, largest, n_columns, n_planes, n_edges, n_slots
+    int64_t n_players, n_sums  # a sum for each player and then, for interactions, one for each pair
 
 
 cdef struct Tree:
@@ -83,23 +85,30 @@ cdef inline void* data(cnp.ndarray array) noexcept nogil:
 
 
 cdef class Kernel:
-    """A `Plan`, ready for this build of the kernels."""
+    """A `Plan`, ready for this build of the kernels. Interactions need its `Pairs` too."""
 
     cdef Layout layout
-    cdef object plan
+    cdef object plan, pairs
 
-    def __init__(self, plan):
-        self.plan = plan
+    def __init__(self, plan, pairs):
+        self.plan, self.pairs = plan, pairs
         self.layout = Layout(
             <Node*>data(plan.nodes), <double*>data(plan.values), <int64_t*>data(plan.split_starts),
             <int64_t*>data(plan.players), <int64_t*>data(plan.set_starts), <int64_t*>data(plan.set_planes),
             <int64_t*>data(plan.plane_column), <double*>data(plan.plane_bound), <int64_t*>data(plan.n_points),
-            <int64_t*>data(plan.rule_starts), <double*>data(plan.rules), <int64_t*>data(plan.job_starts),
-            <int64_t*>data(plan.job_tree), <int64_t*>data(plan.job_lane),
-            plan.split_starts[len(plan.split_starts) - 1], plan.n_columns, len(plan.players),
-            len(plan.plane_bound), 2 * plan.depth + 2, plan.n_slots,
-            np.diff(plan.split_starts).max(initial=0),
+            <int64_t*>data(plan.rule_starts), <double*>data(plan.rules), <int64_t*>data(plan.tree_starts),
+            <int64_t*>data(plan.tree_order), NULL, NULL,
+            plan.values.shape[1], len(plan.values), np.diff(plan.split_starts).max(initial=0), plan.n_columns,
+            len(plan.plane_bound), 2 * plan.depth + 2, plan.n_slots, len(plan.players), len(plan.players),
         )
+        if pairs is not None:
+            self.layout.pair_sums = <int32_t*>data(pairs.sums)
+            self.layout.pair_players = <int64_t*>data(pairs.players)
+            self.layout.n_sums += len(pairs.players)
+
+    @property
+    def n_sums(self):
+        return self.layout.n_sums
 
 
 cdef void* take(list owner, size_t n_bytes, bint zeroed=True) except NULL:
@@ -113,7 +122,6 @@ cdef void* take(list owner, size_t n_bytes, bint zeroed=True) except NULL:
     return <void*>((<size_t>data(array) + 63) & ~<size_t>63)
 
 
-# One call of a kernel. Its *sums* are one for each player and then, for interactions, one for each pair.
 cdef struct Call:
     const Layout* layout
     const double* rows
@@ -126,56 +134,66 @@ cdef struct Call:
 
 cdef Call describe(Kernel kernel, cnp.ndarray rows, trees, double factor, cnp.ndarray out) except *:
     """`rows` is float64 (n, columns), and `out` zeroed (n, F, K) or (n, F, F, K); both are in C order."""
-    cdef int64_t n = kernel.layout.n_players
-    cdef bint interactions = out.ndim == 4
     return Call(
         &kernel.layout, <double*>data(rows), rows.shape[0], out.shape[1], out.shape[out.ndim - 1],
-        n * (n + 1) // 2 if interactions else n, trees.start, trees.stop, factor,
-        interactions, cnp.PyArray_TYPE(out) == cnp.NPY_FLOAT32, data(out),
+        kernel.layout.n_sums, trees.start, trees.stop, factor,
+        kernel.pairs is not None, cnp.PyArray_TYPE(out) == cnp.NPY_FLOAT32, data(out),
     )
 
 
-cdef inline bint find_tree(const Call* call, int64_t job, Tree* tree) noexcept nogil:
-    """Describe a job's tree, and say whether the call includes it."""
+cdef inline bint find_tree(const Call* call, int64_t place, int64_t lane, Tree* tree) noexcept nogil:
+    """Describe a tree of `tree_order` with one lane of its leaves, and say whether the call includes it."""
     cdef const Layout* layout = call.layout
-    cdef int64_t number = layout.job_tree[job], first = layout.split_starts[number]
+    cdef int64_t number = layout.tree_order[place], first = layout.split_starts[number]
     tree.nodes, tree.size = layout.nodes + first, layout.split_starts[number + 1] - first
-    tree.values = layout.values + 2 * (layout.job_lane[job] * layout.n_splits + first)
+    tree.values = layout.values + 2 * (lane * layout.n_splits + first)
     tree.n_points = layout.n_points[number]
     tree.rules = layout.rules + 2 * POINTS * layout.rule_starts[number]
     return call.first_tree <= number < call.end_tree
 
 
+cdef inline int64_t n_lanes(const Layout* layout, int64_t output) noexcept nogil:
+    """How many outputs, from this one on, are fed by the trees that start at it."""
+    return layout.width if layout.tree_starts[output + 1] > layout.tree_starts[output] else 0
+
+
 cdef inline int64_t pair_sum(const Layout* layout, int64_t one, int64_t other) noexcept nogil:
-    cdef int64_t high = max(one, other)
-    return layout.n_players + (high * (high - 1) >> 1) + min(one, other)
+    return layout.pair_sums[pair_place(one, other)]
 
 
-cdef inline void put(const Call* call, int64_t index, double value) noexcept nogil:
+cdef inline void add(const Call* call, int64_t index, double value) noexcept nogil:
     if call.narrow:
-        (<float*>call.out)[index] = <float>(value * call.factor)
+        (<float*>call.out)[index] += <float>(value * call.factor)
     else:
-        (<double*>call.out)[index] = value * call.factor
+        (<double*>call.out)[index] += value * call.factor
 
 
-cdef void write_row(
-    const Call* call, int64_t row, int64_t output, const double* sums, int64_t step,
+cdef void move_sums(
+    const Call* call, int64_t first_row, int64_t n_rows, int64_t output, double* sums, int64_t step,
 ) noexcept nogil:
-    """Write one row's results for one output, from sums that lie `step` apart."""
+    """Add one output's `sums` (sums, step) to some rows of the result, and clear them."""
     cdef const Layout* layout = call.layout
-    cdef int64_t one, other, line, n_outputs = call.n_outputs
-    cdef double rest, half
-    for one in range(layout.n_players):
-        line, rest = row * call.n_features + layout.players[one], sums[one * step]
-        if call.interactions:
-            line *= call.n_features
-            for other in range(layout.n_players):
-                if other != one:
-                    half = 0.5 * sums[pair_sum(layout, one, other) * step]
-                    put(call, (line + layout.players[other]) * n_outputs + output, half)
-                    rest -= half
-            line += layout.players[one]
-        put(call, line * n_outputs + output, rest)
+    cdef const int64_t* pair
+    cdef int64_t group, row, end, at, one, other, start
+    cdef int64_t across = call.n_outputs, down = across * call.n_features * call.interactions
+    cdef int64_t row_step = call.n_features * (down or across)
+    cdef double half
+    for group in range((n_rows + 7) >> 3):  # a cache line of each sum at a time
+        end, start = min(8 * group + 8, n_rows), first_row * row_step + output
+        for at in range(layout.n_players, call.n_sums):
+            pair = layout.pair_players + 2 * (at - layout.n_players)
+            one, other = layout.players[pair[0]], layout.players[pair[1]]
+            for row in range(8 * group, end):
+                half = 0.5 * sums[at * step + row]
+                add(call, start + row * row_step + one * down + other * across, half)
+                add(call, start + row * row_step + other * down + one * across, half)
+                sums[pair[0] * step + row] -= half
+                sums[pair[1] * step + row] -= half
+        for at in range(layout.n_players):
+            one = layout.players[at]
+            for row in range(8 * group, end):
+                add(call, start + row * row_step + one * (down + across), sums[at * step + row])
+    memset(sums, 0, call.n_sums * step * 8)
 
 
 # Rows by column, in *words* of 64. A mask has a bit for each row of a word.

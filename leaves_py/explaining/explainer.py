@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable
 from functools import cached_property, partial
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
 
@@ -13,7 +13,7 @@ from leaves_py.blocks import Block, Rows
 from leaves_py.errors import InputError, ModelError
 from leaves_py.explaining import memory
 from leaves_py.explaining.explanation import Explanation
-from leaves_py.explaining.plan import Plan
+from leaves_py.explaining.plan import Pairs, Plan
 from leaves_py.forest import Forest
 from leaves_py.inputs.encoder import Encoder
 from leaves_py.threads import BYTES_PER_RANGE, count, over_rows
@@ -22,14 +22,15 @@ Dense: TypeAlias = Callable[[Block, bool], Array]
 
 BATCH_FROM = 4  # the fewest rows for which a tile of rows beats one row at a time
 BATCH_ROWS = 256  # a multiple of every build's block
-MAX_PAIR_BYTES = 64 << 20  # a tile takes 512 bytes for each pair of players; past this, rows go singly
+MAX_BATCH_SUMS = 100_000  # each takes up to 768 bytes in a tile; past this, rows go singly
 GROUPS_FROM = 6  # the fewest rows that are worth grouping by pattern
+SPLITS_PER_GROUPED_ROW = 200  # in large trees few rows share a pattern, so it takes more of them
 GROUP_ROWS = 4096  # rows grouped at once, unless the background has more
 GROUP_MEMORY = 4  # times the usual for a range of rows, because each range groups the background anew
 
 
 class Explainer:
-    """Immutable once made, so threads can share it. `dense` gives a block's used features as float64."""
+    """Threads can share it. `dense` gives a block's used features as float64."""
 
     def __init__(self, forest: Forest, dense: Dense) -> None:
         if forest.linear_leaves is not None:
@@ -45,8 +46,10 @@ class Explainer:
         self._plan = Plan(forest, np.ones(len(forest.trees.value)) if cover is None else cover)
         self._wide = cpu.compiled("leaves_py.explaining._double_kernels")
         self._own = cpu.compiled("leaves_py.explaining._float_kernels") if self._plan.narrow else self._wide
-        self._wide_kernel, self._own_kernel = self._wide.Kernel(self._plan), self._own.Kernel(self._plan)
-        self._steps = float(np.diff(self._plan.split_starts) @ self._plan.n_points) * len(self._plan.values)
+        self._kernels: dict[tuple[object, bool], Any] = {}
+        sizes = np.diff(self._plan.split_starts)
+        self._steps = float(sizes @ self._plan.n_points) * len(self._plan.values)
+        self._groups_from = max(GROUPS_FROM, sizes.sum() / max(len(sizes), 1) / SPLITS_PER_GROUPED_ROW)
         self._last_mean: tuple[range, Array] | None = None
 
     def explain(
@@ -64,7 +67,9 @@ class Explainer:
         trees = range(forest.iteration_starts[rounds.start], forest.iteration_starts[rounds.stop])
         share = 1.0 if forest.average != "raw" else 1 / len(rounds) if rounds else math.nan
         factor = share * forest.scale if forest.base_last else share
-        if forest.linear_model is not None:
+        if not rows.n_rows:
+            mean = np.zeros(forest.n_outputs)
+        elif forest.linear_model is not None:
             mean = self._linear(rows, foils, values, threads)
         elif foils is None:
             mean = self._path_dependent(rows, trees, factor, values, threads)
@@ -89,9 +94,10 @@ class Explainer:
     def _row_bytes(self, rows: Rows) -> int:
         return rows.bytes_per_row + 8 * self._plan.n_columns
 
-    def _n_sums(self, values: Array) -> int:
-        n_players = len(self._plan.players)
-        return n_players * (n_players + 1) // 2 if values.ndim == 4 else n_players
+    def _kernel(self, module: Any, interactions: bool) -> Any:
+        if (key := (module, interactions)) not in self._kernels:
+            self._kernels[key] = module.Kernel(self._plan, Pairs(self._plan) if interactions else None)
+        return self._kernels[key]
 
     def _read_background(self, background: Rows) -> Array:
         if not background.n_rows:
@@ -119,22 +125,21 @@ class Explainer:
 
     def _sum_of_trees(self, trees: range, chosen: Array | slice = slice(None)) -> Array:
         """(K,): the means of the `chosen` trees of a range."""
-        means = self._plan.means[trees.start : trees.stop][chosen]
-        outputs = self._forest.trees.output[trees.start : trees.stop][chosen, None] + np.arange(
-            means.shape[1]
-        )
+        means, first = self._plan.means[trees.start : trees.stop][chosen], self._forest.trees.output
+        outputs = first[trees.start : trees.stop][chosen, None] + np.arange(means.shape[1])
         return np.bincount(outputs.ravel(), means.ravel(), self._forest.n_outputs)
 
     def _path_dependent(
         self, rows: Rows, trees: range, factor: float, out: Array, threads: int | None
     ) -> Array:
-        # The kernel follows from the whole call, so that no value depends on how threads divide it.
         pairs = out.ndim == 4
-        batch = rows.n_rows >= BATCH_FROM and not (pairs and 512 * self._n_sums(out) > MAX_PAIR_BYTES)
+        kernel = self._kernel(self._own, pairs)
+        # The method follows from the whole call, so that no value depends on how threads divide it.
+        batch = rows.n_rows >= BATCH_FROM and kernel.n_sums <= MAX_BATCH_SUMS
         run = self._own.explain_batch if batch else self._own.explain_singly
 
         def work(start: int, stop: int) -> None:
-            run(self._own_kernel, self._read(rows, start, stop), trees, factor, out[start:stop])
+            run(kernel, self._read(rows, start, stop), trees, factor, out[start:stop])
 
         seconds = self._steps * (1.5e-10 if batch else 2e-9) * (3 if pairs else 1)
         _over_rows(work, rows, threads, seconds, self._row_bytes(rows), BATCH_ROWS if batch else 1)
@@ -153,18 +158,18 @@ class Explainer:
     def _against(
         self, rows: Rows, foils: Array, trees: range, factor: float, out: Array, threads: int | None
     ) -> Array:
-        together = rows.n_rows >= GROUPS_FROM
+        kernel, together = self._kernel(self._wide, out.ndim == 4), rows.n_rows >= self._groups_from
         sums = np.zeros(self._forest.n_outputs)
 
         def work(start: int, stop: int) -> None:
             block, each = self._read(rows, start, stop), factor / len(foils)
             sums[:] = self._wide.explain_against(
-                self._wide_kernel, block, trees, each, out[start:stop], foils, self._weights, together
+                kernel, block, trees, each, out[start:stop], foils, self._weights, together
             )
 
         seconds = self._steps * 1e-9 * (1 if together else 1 + len(foils) / 16)
         best = max(GROUP_ROWS, len(foils)) if together else 1
-        row_bytes = (self._row_bytes(rows) + 8 * self._n_sums(out)) // GROUP_MEMORY
+        row_bytes = (self._row_bytes(rows) + 8 * kernel.n_sums) // GROUP_MEMORY
         if together:  # no longer ranges than that: their sums should stay in the cache
             row_bytes = max(row_bytes, BYTES_PER_RANGE // best)
         _over_rows(work, rows, threads, seconds, row_bytes, best)

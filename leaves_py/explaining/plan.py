@@ -41,7 +41,10 @@ class Plan:
         self.depth, self.n_slots = int(depths.max(initial=0)), int(distinct.max(initial=0))
         self._share_boundaries(trees, column)
         self._choose_rules(distinct)
-        self._order_jobs(forest)
+        # The trees that have splits, grouped by their first output.
+        grown = np.flatnonzero(np.diff(self.split_starts))
+        self.tree_order = grown[np.argsort(trees.output[grown], kind="stable")]
+        self.tree_starts = starts_of(np.bincount(trees.output[grown], minlength=forest.n_outputs))
 
     def _comparable(self, bounds: Array) -> Array:
         """Boundaries that keep their meaning when the kernel narrows them to float32."""
@@ -69,14 +72,19 @@ class Plan:
         self.rule_starts = starts_of([len(rule) for rule in rules])[rule_of]
         self.rules = np.concatenate([np.zeros((0, 2, POINTS)), *rules])
 
-    def _order_jobs(self, forest: Forest) -> None:
-        """A *job* is a tree with splits and one lane of its leaves. Each output's jobs lie together."""
-        width = forest.trees.value.shape[1]
-        trees = np.flatnonzero(np.diff(self.split_starts))
-        outputs = (forest.trees.output[trees, None] + np.arange(width)).ravel()
-        tree, self.job_lane = np.divmod(np.argsort(outputs, kind="stable"), width)
-        self.job_tree = trees[tree]
-        self.job_starts = starts_of(np.bincount(outputs, minlength=forest.n_outputs))
+
+class Pairs:
+    """The pairs of players that share a path. No others interact, and in a wide model they are few."""
+
+    def __init__(self, plan: Plan) -> None:
+        n_players = len(plan.players)
+        # By a pair's place among all pairs: the number of its sum. The players' own sums come first.
+        self.sums = np.zeros(n_players * (n_players - 1) // 2, np.int32)
+        _plan.mark_pairs(plan.nodes, plan.n_slots, self.sums)
+        places, starts = np.flatnonzero(self.sums), starts_of(np.arange(n_players))
+        self.sums[places] = n_players + np.arange(len(places))
+        higher = np.searchsorted(starts, places, side="right") - 1
+        self.players = np.stack([higher, places - starts[higher]], axis=1)
 
 
 def _linked(trees: Trees) -> tuple[Array, Array, Array | slice]:
