@@ -24,9 +24,9 @@ from leaves_py import cpu
 
 Explain = Callable[[Any], Any]
 
-# Woodelf takes seconds a call for each 10,000 leaves, so the largest models meet only the other peers.
-SMALL = ("xgb_default", "lgb_default", "xgb_multiclass", "xgb_categorical", "lgb_categorical")
-LARGE = ("xgb_depth8", "lgb_leaves255", "xgb_depth12")
+# The models that every peer explains; Woodelf takes neither categories nor several classes.
+PLAIN = ("xgb_default", "lgb_default", "xgb_depth8")
+ALL = (*PLAIN, "lgb_leaves255", "xgb_depth12", "xgb_multiclass", "xgb_categorical", "lgb_categorical")
 KERNELS = [name for name in cpu.SUPPORTED if name != "portable"] or ["portable"]
 
 
@@ -42,13 +42,13 @@ class Job(NamedTuple):
 
 
 JOBS = {
-    "one-row": Job(1, SMALL + LARGE, ("trainer", "shap")),
-    "1000-rows": Job(1000, SMALL + LARGE, ("trainer",)),
-    "20000-rows": Job(20_000, (*SMALL, "xgb_depth8"), ("trainer", "shap", "Woodelf")),
-    "interactions": Job(1000, SMALL, ("trainer", "shap", "Woodelf"), interactions=True),
-    "interactions-one-row": Job(1, SMALL, ("trainer", "shap"), interactions=True),
-    "background": Job(20_000, SMALL, ("shap", "Woodelf"), n_background=100),
-    "background-one-row": Job(1, SMALL, ("shap",), n_background=100),
+    "one-row": Job(1, ALL, ("trainer", "shap")),
+    "1000-rows": Job(1000, ALL, ("trainer",)),
+    "20000-rows": Job(20_000, (*PLAIN, "lgb_leaves255"), ("trainer", "shap", "Woodelf")),
+    "interactions": Job(1000, PLAIN, ("trainer", "shap", "Woodelf"), interactions=True),
+    "interactions-one-row": Job(1, PLAIN, ("trainer", "shap"), interactions=True),
+    "background": Job(20_000, PLAIN, ("shap", "Woodelf"), n_background=100),
+    "background-one-row": Job(1, PLAIN, ("shap",), n_background=100),
 }
 
 

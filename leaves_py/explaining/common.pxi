@@ -30,6 +30,7 @@ cdef extern from "lanes.h" nogil:
     ctypedef double vec
     ctypedef double part
     enum:
+        REAL_BYTES
         LANES
         POINTS
         PARTS
@@ -89,6 +90,7 @@ cdef class Kernel:
 
     cdef Layout layout
     cdef object plan, pairs
+    cdef tuple steps  # made on first use; see single.pxi
 
     def __init__(self, plan, pairs):
         self.plan, self.pairs = plan, pairs

@@ -20,7 +20,7 @@ from leaves_py.threads import BYTES_PER_RANGE, count, over_rows
 
 Dense: TypeAlias = Callable[[Block, bool], Array]
 
-BATCH_FROM = 4  # the fewest rows for which a tile of rows beats one row at a time
+BATCH_FROM = 5  # the fewest rows for which a tile of rows beats one row at a time
 BATCH_ROWS = 256  # a multiple of every build's block
 MAX_BATCH_SUMS = 100_000  # each takes up to 768 bytes in a tile; past this, rows go singly
 GROUPS_FROM = 6  # the fewest rows that are worth grouping by pattern
@@ -141,7 +141,7 @@ class Explainer:
         def work(start: int, stop: int) -> None:
             run(kernel, self._read(rows, start, stop), trees, factor, out[start:stop])
 
-        seconds = self._steps * (1.5e-10 if batch else 2e-9) * (3 if pairs else 1)
+        seconds = self._steps * (1.5e-10 if batch else 1.5e-9) * (3 if pairs else 1)
         _over_rows(work, rows, threads, seconds, self._row_bytes(rows), BATCH_ROWS if batch else 1)
         last = self._last_mean
         if last is None or last[0] != trees:
