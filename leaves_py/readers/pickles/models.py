@@ -19,7 +19,8 @@ from leaves_py.readers.sklearn.parts import Part, Source
 # A real pickle has fewer than 5 opcodes for each byte of its file, however tightly that is packed.
 FREE_STEPS, STEPS_A_BYTE, MAX_STEPS = 500_000, 20, 50_000_000
 # A real model uses each array once, or twice. References could repeat one without end.
-FREE_BYTES, MAX_REPEATS, BYTES_A_VALUE = 16 << 20, 4, 64
+FREE_BYTES, MAX_REPEATS = 16 << 20, 4
+BYTES_A_VALUE, BYTES_A_FIELD = 64, 16
 
 _XGBOOST = re.compile(r"(Dask)?XGB(RF)?(Model|Classifier|Regressor|Ranker)|Booster")
 _LIGHTGBM = re.compile(r"(Dask)?LGBM(Model|Classifier|Regressor|Ranker)|Booster")
@@ -44,8 +45,9 @@ class _Records(Source):
     def resolve(self, value: Any) -> Any:
         if isinstance(value, Record):
             value = rebuild(value)
-        size = value.nbytes if isinstance(value, np.ndarray) else len(value) if isinstance(value, str) else 0
-        self.spend(BYTES_A_VALUE + size)
+        if isinstance(value, np.ndarray):
+            self.spend(value.nbytes + BYTES_A_FIELD * len(value.dtype))
+        self.spend(BYTES_A_VALUE + (len(value) if isinstance(value, str) else 0))
         return value
 
     def spend(self, n_bytes: int) -> None:

@@ -15,13 +15,14 @@ from leaves_py.errors import ModelError
 from leaves_py.readers.pickles.records import Record
 
 _MAX_DIMENSIONS = 32
-_MAX_FIELDS = 256
+_MAX_FIELDS = 64
 _MAX_DTYPE_DEPTH = 2  # a table, an array in one of its fields, and that array's items
 _TYPE_CODE = re.compile(r"[biufcmMSUVO][0-9]{1,8}")
 _HOLDS_OBJECTS = 1  # among a dtype's flags
 
 _CORE = ("numpy.core", "numpy._core")
-_RECONSTRUCT = {f"{core}.multiarray._reconstruct" for core in _CORE}
+# dill passes the same state as an argument.
+_RECONSTRUCT = {f"{core}.multiarray._reconstruct" for core in _CORE} | {"dill._dill._create_array"}
 _SCALAR = {f"{core}.multiarray.scalar" for core in _CORE}
 _FROM_BUFFER = {f"{core}.numeric._frombuffer" for core in _CORE}
 _JOBLIB = {f"{home}joblib.numpy_pickle.NumpyArrayWrapper" for home in ("", "sklearn.externals.")}
@@ -35,13 +36,12 @@ def is_joblib_array(record: Record) -> bool:
 def joblib_size(record: Record) -> tuple[int | None, bool]:
     """The bytes of a joblib array (None if it is a nested pickle), and whether padding precedes them."""
     match record.state:
-        case {"dtype": Record(name="numpy.dtype", state=tuple(state)) as dtype, "shape": shape}:
-            flags = state[7] if len(state) > 7 else 0
-            if isinstance(flags, int) and flags & _HOLDS_OBJECTS:
+        case {"dtype": Record(state=(_, _, _, _, _, int(size), _, int(flags), *_)) as dtype, "shape": shape}:
+            if flags & _HOLDS_OBJECTS:
                 return None, False
             padded = record.state.get("numpy_array_alignment_bytes") is not None
-            return math.prod(_shape(shape)) * _dtype(dtype).itemsize, padded
-        case {"dtype": Record()}:  # strings of variable width
+            return math.prod(_shape(shape)) * (size if size >= 0 else _dtype(dtype).itemsize), padded
+        case {"dtype": Record(state=None)}:  # strings of variable width
             return None, False
     raise _damaged("has no type or shape")
 
@@ -55,8 +55,8 @@ def rebuild(record: Record) -> Any:
             case memoryview() as data, {"dtype": dtype, "shape": shape, "order": order}:
                 return _array(data, dtype, shape, fortran=order == "F")
     elif record.name in _RECONSTRUCT:
-        match record.state:
-            case (_, shape, dtype, fortran, data):
+        match record.args, record.state:
+            case (_, (_, shape, dtype, fortran, data)) | ((_, _, (_, shape, dtype, fortran, data), _), None):
                 return _array(data, dtype, shape, fortran=bool(fortran))
     elif record.name in _FROM_BUFFER:
         match record.args:

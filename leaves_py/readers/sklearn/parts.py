@@ -14,7 +14,7 @@ from leaves_py.errors import ModelError
 from leaves_py.schema import Label
 
 # A subclass with a method whose name starts like this may score differently from its base.
-_SCORING = ("predict", "_predict", "_raw_predict", "decision_function", "score_samples", "_validate_X")
+_SCORING = ("predict", "_predict", "_raw_predict", "decision_function", "score_samples", "inverse")
 
 
 class Source:
