@@ -27,6 +27,9 @@ KINDS = {
     },
 }
 HEADER_END = re.compile(rb"\n(?:Tree=|end of trees|feature.importances:)")
+SECOND_MODEL = re.compile(r"\nTree=0\r?\nnum_leaves=")
+TRAILER = re.compile(r"end of trees|feature.importances:")
+PARAMETER = re.compile(r"\[(objective|boosting): (\w*)\]")
 CUT = "the file is cut short; copy or download it again"
 
 
@@ -76,18 +79,18 @@ def _ends_early(trailer: str) -> bool:
 
 def _read_trailer(trailer: str, n_trees: int) -> tuple[dict[str, str], object]:
     """The parameters that the header must agree with, and `pandas_categorical` or False."""
-    if not re.match(r"end of trees|feature.importances:", trailer):
+    if not TRAILER.match(trailer):
         raise ModelError(f"the LightGBM model breaks off in or after tree {n_trees - 1}: {CUT}")
-    if "\nmax_feature_idx=" in trailer and "\nlabel_index=" in trailer:
+    if SECOND_MODEL.search(trailer):
         raise damaged("a second model follows the first")
     rest, marker, lists = trailer.rpartition("\npandas_categorical:")
-    if not marker or re.match(r"[^\n\[]*=", lists):
-        rest, marker = trailer, ""
+    if not marker:
+        rest = trailer
     _, opened, settings = rest.replace("\r", "").partition("\nparameters:\n")
     settings, closed, tail = settings.partition("end of parameters")
     if opened and (not closed or tail.strip()):
         raise ModelError(f"the LightGBM model breaks off in or after its parameters: {CUT}")
-    parameters = dict(re.findall(r"\[(objective|boosting): (\w*)\]", settings))
+    parameters = dict(PARAMETER.findall(settings))
     return parameters, _json.parse(lists.encode()) if marker else False
 
 
