@@ -24,7 +24,9 @@ def xgb(start=None, y=Y, rounds=4, kinds=None, **params):
 
 def lgb(start=None, y=Y, rounds=4, names="auto", **params):
     rows = lightgbm.Dataset(X, y, categorical_feature=[4], feature_name=names, free_raw_data=False)
-    return lightgbm.train({"verbose": -1, **params}, rows, rounds, init_model=start, keep_training_booster=True)
+    return lightgbm.train(
+        {"verbose": -1, **params}, rows, rounds, init_model=start, keep_training_booster=True
+    )
 
 
 def with_a_custom_round(booster):
@@ -57,7 +59,9 @@ LIGHTGBM = {
     "rolled back": lambda: lgb().rollback_one_iter(),
     "no rounds": lambda: lgb(rounds=1).rollback_one_iter(),
     "only leaves": lambda: lgb(y=0 * Y, objective="multiclass", num_class=3),
-    "keywords as names": lambda: lgb(names=["Tree", "tree_info", "learner", "label_index", "max_feature_idx"]),
+    "keywords as names": lambda: lgb(
+        names=["Tree", "tree_info", "learner", "label_index", "max_feature_idx"]
+    ),
 }
 
 

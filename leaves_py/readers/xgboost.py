@@ -174,7 +174,9 @@ def _read_rounds(model: dict[str, Any], trees: Trees, n_outputs: int) -> Array:
         whole = parallel and len(trees) % (per_output * parallel) == 0
         return even_rounds(len(trees), per_output * parallel if whole else per_output)
     starts = member(model, "iteration_indptr", np.ndarray).astype(np.int64)
-    sizes = np.diff(starts[1:])  # only the first round is likely to differ on purpose, as a forest to boost from
+    sizes = np.diff(
+        starts[1:]
+    )  # only the first round is likely to differ on purpose, as a forest to boost from
     if len(sizes) > 2 and sizes[sizes != per_output * parallel].tolist() == [2 * per_output * parallel]:
         raise damaged("'iteration_indptr' has lost an entry")
     return starts
