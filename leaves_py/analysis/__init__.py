@@ -1,0 +1,1 @@
+"""Interpretable methods for analysts: `uplift`, `committee` and `causal`. Needs the extra `analysis`."""

@@ -1,0 +1,11 @@
+"""Causal graphs from observed data: PC, FCI and FCI+."""
+
+from leaves_py.extras import needs
+
+with needs("analysis"):
+    from leaves_py.analysis.causal.graph import Edge, Graph
+    from leaves_py.analysis.causal.scores import F1, f1, likelihood
+    from leaves_py.analysis.causal.search import discover
+    from leaves_py.analysis.causal.simulation import Simulation, simulate
+
+__all__ = ["F1", "Edge", "Graph", "Simulation", "discover", "f1", "likelihood", "simulate"]
