@@ -1,0 +1,192 @@
+"""The `CommitteeClassifier` estimator."""
+
+import warnings
+from collections.abc import Mapping
+from time import monotonic
+from typing import TYPE_CHECKING, Any, Self
+
+import numpy as np
+from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.utils import check_random_state
+from sklearn.utils.multiclass import check_classification_targets
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from leaves_py.analysis.checks import check_between, check_choice, check_columns, check_count
+from leaves_py.analysis.committee import display
+from leaves_py.analysis.committee.problem import Problem
+from leaves_py.analysis.committee.programs import MARGIN
+from leaves_py.analysis.committee.stages import FeatureSearch, least_cost
+from leaves_py.arrays import Array
+from leaves_py.errors import InputError
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+MAX_MEMBERS = {
+    "majority": 100,
+    "seniority": 12,
+    "unanimity": 100,
+}  # 2^t must stay within the solver's precision
+
+
+class CommitteeClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
+    """A vote of hyperplanes for two classes.
+
+    Member t votes for ``classes_[1]`` where ``X @ coef_[t] + intercept_[t] > 0``. That class wins unless
+    the `weights_` of the members against it add up to more than `minority_`.
+
+    Args:
+        logic: members weigh 1 ("majority") or 2^t ("seniority") and the minority is fitted; or one class,
+            whichever is better, needs every vote ("unanimity").
+        objective: "accuracy" or "balanced" (mean recall).
+        max_errors: class label -> the most training errors allowed in it; a number caps ``classes_[0]``.
+            With one cap, the fit minimises the other class's errors. With two, it follows `objective`.
+        time_limit: seconds for the whole fit.
+        minimize_features: whether to run the second stage.
+        alternatives: whether to list in `feature_sets_` the other smallest sets that do as well.
+
+    Attributes:
+        status_: "optimal", "time_limit" (see `gap_`) or "infeasible" (the caps cannot be met).
+        gap_: the share of the cost that a better committee might still save; 0 if optimal.
+        errors_: class label -> training errors.
+        nearest_caps_: None if `max_errors` is met, else the nearest caps found that can be.
+        feature_sets_: tuples of names, or of positions for an array. The first is in use.
+        features_proved_: whether no smaller set can do as well, and any list of alternatives is complete.
+    """
+
+    def __init__(
+        self,
+        n_members: int = 3,
+        logic: str = "majority",
+        objective: str = "accuracy",
+        max_errors: Mapping[Any, int] | int | None = None,
+        time_limit: float = 60,
+        *,
+        minimize_features: bool = True,
+        alternatives: bool = False,
+        random_state: int | np.random.RandomState | None = 0,
+    ) -> None:
+        self.n_members = n_members
+        self.logic = logic
+        self.objective = objective
+        self.max_errors = max_errors
+        self.time_limit = time_limit
+        self.minimize_features = minimize_features
+        self.alternatives = alternatives
+        self.random_state = random_state
+
+    def fit(self, X: Any, y: Any) -> Self:
+        start = monotonic()
+        X, positive = self._read(X, y)
+        names = list(getattr(self, "feature_names_in_", range(X.shape[1])))
+        check_columns(X, names)
+        low, high = X.min(axis=0) / 2, X.max(axis=0) / 2
+        centre, radius = low + high, high - low
+        caps = self._caps()
+        problem = self._problem((X - centre) / radius, positive, caps)
+
+        rng = np.random.default_rng(check_random_state(self.random_state).randint(2**31))
+        second_stage = self.minimize_features or self.alternatives
+        best, bound = least_cost(problem, rng, start + self.time_limit * (0.7 if second_stage else 0.95))
+        search = FeatureSearch(problem, best, rng, start + self.time_limit)
+        if second_stage:
+            search.minimise()
+        sets = [search.best.features, *(search.equals() if self.alternatives else [])]
+
+        planes, self.minority_ = search.best
+        self.weights_, self.coef_ = problem.weights, planes[:, :-1] / radius
+        self.intercept_ = planes[:, -1] - self.coef_ @ centre
+        self.feature_sets_ = [tuple(names[j] for j in features) for features in sets]
+        # The program cannot part values closer than its margin, so it proves nothing about a squeezed column.
+        quartiles = [np.quantile(np.unique(column), [0.25, 0.75]) for column in problem.rows.T[:-1]]
+        resolved = bool(np.diff(quartiles).min() > 100 * MARGIN)
+        self.features_proved_ = bool(second_stage and search.decided and resolved)
+        errors = np.bincount(positive[(self._lead(X) > 0) != positive], minlength=2)
+        self._report(problem, errors, bound if resolved else 0, caps)
+        return self
+
+    def _read(self, X: Any, y: Any) -> tuple[Array, Array]:
+        check_choice("logic", self.logic, MAX_MEMBERS)
+        check_choice("objective", self.objective, ("accuracy", "balanced"))
+        check_count("n_members", self.n_members, 1, MAX_MEMBERS[self.logic])
+        check_between("time_limit", self.time_limit, 0, np.inf)
+        X, y = validate_data(self, X, y, dtype=np.float64, ensure_all_finite=False)
+        check_classification_targets(y)
+        self.classes_, codes = np.unique(y, return_inverse=True)
+        if len(self.classes_) == 1:
+            raise InputError(f"y has only one class, {self.classes_.tolist()[0]!r}; a committee needs two")
+        if len(self.classes_) > 2:
+            raise InputError(f"Only binary classification is supported. y has {len(self.classes_)} classes")
+        return X, codes == 1
+
+    def _caps(self) -> dict[Any, int]:
+        labels = self.classes_.tolist()
+        if self.max_errors is None:
+            return {}
+        caps = dict(self.max_errors) if isinstance(self.max_errors, Mapping) else {labels[0]: self.max_errors}
+        for label, cap in caps.items():
+            if label not in labels:
+                raise InputError(f"max_errors names the class {label!r}, but the classes are {labels}")
+            check_count(f"max_errors for the class {label!r}", cap, 0)
+        return caps
+
+    def _problem(self, scaled: Array, positive: Array, caps: dict[Any, int]) -> Problem:
+        sizes, labels = np.bincount(positive), self.classes_.tolist()
+        limits = np.array(
+            [min(caps.get(label, size), size) for label, size in zip(labels, sizes, strict=True)]
+        )
+        prices = sizes[::-1] // np.gcd(*sizes) if self.objective == "balanced" else np.ones(2, np.int64)
+        if len(caps) == 1:  # errors within the cap only break ties
+            capped = np.array([label in caps for label in labels])
+            prices = np.where(capped, 1, limits[capped] + 1)
+        rows, counts = np.unique(np.column_stack([scaled, positive]), axis=0, return_counts=True)
+        is_positive, rows[:, -1] = rows[:, -1] == 1, 1
+        weights = (2 if self.logic == "seniority" else 1) ** np.arange(self.n_members)
+        return Problem(rows, is_positive, counts, weights, self.logic == "unanimity", prices, limits)
+
+    def _report(self, problem: Problem, errors: Array, bound: float, caps: dict[Any, int]) -> None:
+        cost = int(problem.cost_of(errors))
+        self.errors_ = dict(zip(self.classes_.tolist(), errors.tolist(), strict=True))
+        self.gap_ = 1 - bound / cost if cost > bound else 0.0
+        self.status_ = "time_limit" if self.gap_ else "optimal"
+        self.nearest_caps_ = None
+        if (errors > problem.caps).any():
+            self.nearest_caps_ = {label: max(cap, self.errors_[label]) for label, cap in caps.items()}
+            self.status_ = "infeasible" if bound >= problem.fine else "time_limit"
+            verdict = "cannot be met" if self.status_ == "infeasible" else "was not met within the time limit"
+            warnings.warn(f"max_errors={caps} {verdict}; the fit meets {self.nearest_caps_}", stacklevel=3)
+
+    def _lead(self, X: Array) -> Array:
+        lead: Array = self.minority_ + 0.5 - (X @ self.coef_.T + self.intercept_ <= 0) @ self.weights_
+        return lead
+
+    def _rows(self, X: Any) -> Array:
+        check_is_fitted(self, "coef_")
+        rows: Array = validate_data(self, X, dtype=np.float64, reset=False)
+        return rows
+
+    def votes(self, X: Any) -> Array:
+        """bool (n, n_members): True where the member votes for ``classes_[1]``."""
+        votes: Array = self._rows(X) @ self.coef_.T + self.intercept_ > 0
+        return votes
+
+    def decision_function(self, X: Any) -> Array:
+        """(n,): the weight of votes by which ``classes_[1]`` wins or, if negative, loses."""
+        return self._lead(self._rows(X))
+
+    def predict(self, X: Any) -> Array:
+        wins = self.decision_function(X) > 0
+        labels: Array = self.classes_[wins.astype(np.intp)]
+        return labels
+
+    def plot(self, X: Any, y: Any, ax: "Axes | None" = None) -> "Axes":
+        """Draw the rows, the members and the side on which each votes for ``classes_[1]``.
+
+        The committee must use at most two features.
+        """
+        return display.draw(self, self._rows(X), np.asarray(y), ax)
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.classifier_tags.multi_class = False
+        return tags

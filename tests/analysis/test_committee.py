@@ -1,0 +1,149 @@
+from itertools import combinations_with_replacement, product
+
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn.base import clone
+
+from leaves_py.analysis.committee import CommitteeClassifier, stages
+from tests.analysis.planted import triangle_in_ring, two_of_eight, xor
+
+
+def fit(X, y, **settings):
+    return CommitteeClassifier(**{"time_limit": 600, **settings}).fit(X, y)
+
+
+@pytest.fixture
+def no_guesses(monkeypatch):
+    """Leave all the work to the mixed-integer program."""
+    monkeypatch.setattr(stages, "guess", lambda problem, *_: stages._constant(problem))
+
+
+@pytest.mark.parametrize("logic", ["majority", "seniority", "unanimity"])
+@pytest.mark.parametrize("shape", [xor, triangle_in_ring])
+def test_solves_without_error(shape, logic):
+    X, y = shape(120)
+    X = X * [1e6, 1e-6] + [5e7, 0]
+    model = fit(X, y, logic=logic, minimize_features=False)
+    assert (model.status_, model.gap_, model.errors_) == ("optimal", 0, {0: 0, 1: 0})
+    assert ((~model.votes(X) @ model.weights_ <= model.minority_) == y).all()
+    assert model.score(X, y) == 1
+    assert model.weights_.tolist() == ([1, 2, 4] if logic == "seniority" else [1, 1, 1])
+    assert logic != "unanimity" or model.minority_ in (0, 2)
+
+
+@pytest.mark.usefixtures("no_guesses")
+def test_the_program_alone_solves_xor():
+    X, y = xor()
+    model = fit(X, y)
+    assert (model.score(X, y), model.features_proved_) == (1, True)
+
+
+def test_picks_two_planted_features_of_eight():
+    model = fit(*two_of_eight())
+    assert (model.feature_sets_, model.features_proved_) == ([(2, 5)], True)
+    assert np.flatnonzero(model.coef_.any(axis=0)).tolist() == [2, 5]
+    assert model.score(*two_of_eight(seed=1)) > 0.95
+
+
+def test_lists_the_feature_sets_that_do_as_well():
+    X, y = xor(40)
+    frame = pd.DataFrame({"a": X[:, 0], "b": X[:, 1], "twin": -3 * X[:, 1]})
+    model = fit(frame, np.where(y, "odd", "even"), n_members=2, alternatives=True)
+    assert (sorted(model.feature_sets_), model.features_proved_) == ([("a", "b"), ("a", "twin")], True)
+    assert model.predict(frame).tolist() == np.where(y, "odd", "even").tolist()
+
+
+def every_outcome(x, y, weights, unanimous):
+    """The errors by class of every committee on one feature of whole numbers."""
+    cuts = np.arange(x.max() + 1) - 0.5
+    members = [side * (x - cut) < 0 for cut in cuts for side in (1, -1)]
+    teams = np.array(
+        list(
+            product(members, repeat=len(weights))
+            if len(set(weights)) > 1
+            else combinations_with_replacement(members, len(weights))
+        )
+    )
+    minorities = (0, sum(weights) - 1) if unanimous else range(sum(weights))
+    wrong = np.concatenate([(weights @ teams <= minority) != y for minority in minorities])
+    return np.column_stack([wrong[:, ~y].sum(axis=1), wrong[:, y].sum(axis=1)])
+
+
+@pytest.mark.usefixtures("no_guesses")
+@pytest.mark.parametrize("logic", ["majority", "seniority", "unanimity"])
+@pytest.mark.parametrize("goal", ["accuracy", "balanced", "cap 0", "cap 1"])
+def test_the_optimum_equals_that_of_enumeration(logic, goal):
+    rng = np.random.default_rng(list((logic + goal).encode()))
+    x = rng.integers(7, size=24)
+    y = rng.random(24) < np.where(x % 2, 0.7, 0.1)
+    capped = int(goal[-1]) if "cap" in goal else None
+    settings = {"objective": goal} if capped is None else {"max_errors": {capped: 1}}
+    model = fit(x[:, None], y, logic=logic, minimize_features=False, **settings)
+    outcomes = every_outcome(x, y, model.weights_, logic == "unanimity")
+    errors = np.bincount(y[model.predict(x[:, None]) != y], minlength=2)
+    assert (model.status_, list(model.errors_.values())) == ("optimal", errors.tolist())
+    if capped is None:
+        prices = 1 / np.bincount(y) if goal == "balanced" else np.ones(2)
+        assert errors @ prices == pytest.approx((outcomes @ prices).min())
+    else:
+        assert errors[capped] <= 1
+        assert errors[1 - capped] == outcomes[outcomes[:, capped] <= 1, 1 - capped].min()
+
+
+def test_caps_that_cannot_be_met():
+    X, y = np.arange(9)[:, None], [0, 0, 0, 1, 1, 1, 1, 0, 0]
+    with pytest.warns(UserWarning, match="cannot be met"):
+        model = fit(X, y, n_members=1, max_errors={0: 1, 1: 1})
+    assert (model.status_, model.nearest_caps_) == ("infeasible", {0: 2, 1: 1})
+    again = clone(model).set_params(max_errors=model.nearest_caps_).fit(X, y)
+    assert (again.status_, again.nearest_caps_) == ("optimal", None)
+
+
+def test_time_limit_gives_a_committee_and_a_gap():
+    rng = np.random.default_rng(0)
+    X, y = rng.normal(size=(400, 3)), rng.integers(2, size=400)
+    model = fit(X, y, time_limit=0.5)
+    assert (model.status_, model.features_proved_) == ("time_limit", False)
+    assert 0 < model.gap_ <= 1
+    assert sum(model.errors_.values()) == (model.predict(X) != y).sum() <= 200
+
+
+def test_a_far_value_hides_neither_the_solution_nor_the_lack_of_proof():
+    X, y = xor(60)
+    X[0, 0] *= 1e7
+    assert fit(X, y, minimize_features=False).score(X, y) == 1
+    assert fit(X, y, n_members=1, time_limit=0.5).status_ == "time_limit"
+
+
+def test_plot():
+    X, y = triangle_in_ring(60)
+    frame, labels = pd.DataFrame(X, columns=["$a^^$", "b"]), np.where(y, "$in^^$", "_out")
+    ax = fit(frame, labels, minimize_features=False).plot(frame, labels)
+    ax.figure.canvas.draw()
+    assert [text.get_text() for text in ax.texts] == ["0", "1", "2"]
+    assert [text.get_text() for text in ax.get_legend().get_texts()] == ["$in^^$", "_out"]
+
+
+X, Y = xor(12)
+
+
+@pytest.mark.parametrize(
+    ("X", "y", "settings", "message"),
+    [
+        (X, np.zeros(12), {}, "one class"),
+        (X, np.arange(12) % 3, {}, "3 classes"),
+        (X * [1, 0], Y, {}, "constant value in column 1"),
+        (pd.DataFrame({"a": X[:, 0], "b": np.where(Y, 1, np.nan)}), Y, {}, "NaN in column 'b'"),
+        (X, Y, {"logic": "veto"}, "logic"),
+        (X, Y, {"objective": "f1"}, "objective"),
+        (X, Y, {"n_members": 0}, "n_members"),
+        (X, Y, {"n_members": 30, "logic": "seniority"}, "from 1 to 12"),
+        (X, Y, {"time_limit": 0}, "time_limit"),
+        (X, Y, {"max_errors": {"yes": 1}}, "'yes'"),
+        (X, Y, {"max_errors": -1}, "at least 0"),
+    ],
+)
+def test_bad_input(X, y, settings, message):
+    with pytest.raises(ValueError, match=message):
+        fit(X, y, **settings)
