@@ -70,6 +70,10 @@ def test_text_redirected_by_powershell(case):
     assert_scores(case.path.read_text().replace("\n", "\r\n").encode("utf-16"), case)
 
 
+def test_lines_that_end_in_a_carriage_return_alone():
+    assert_scores(FORMATS[3].path.read_bytes().replace(b"\n", b"\r"), FORMATS[3])
+
+
 def test_json_whose_nan_became_null():
     case = corpus.named("xgboost/1.7.6-logistic-cat-json")
     assert b"NaN," in case.path.read_bytes()

@@ -36,6 +36,8 @@ CUT = "the file is cut short; copy or download it again"
 def read(data: bytes) -> Forest:
     if (hole := data.find(b"\0")) >= 0:
         raise damaged(f"byte {hole} of the text is zero")
+    if b"\n" not in data:
+        data = data.replace(b"\r", b"\n")
     if (header_end := HEADER_END.search(data)) is None:
         raise ModelError(f"the LightGBM model ends in its header: {CUT}")
     lines = data[: header_end.start()].decode(errors="replace").split("\n")

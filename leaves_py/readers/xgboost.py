@@ -72,8 +72,8 @@ def _read_document(document: dict[str, Any], reread: Callable[[Table], object]) 
     if "learner_train_param" in learner:
         raise ModelError("this is the output of save_config, which holds no trees; use booster.save_model")
     version = tuple(member(document, "version", list))
-    if len(version) != 3 or not all(isinstance(part, int) for part in version):
-        raise damaged("'version' is not three whole numbers")
+    if len(version) != 3 or not all(isinstance(part, int | float) for part in version):
+        raise damaged("'version' is not three numbers")
     parameters = member(learner, "learner_model_param", dict)
     n_features = count(parameters, "num_feature", MAX_FEATURES)
     n_classes = count(parameters, "num_class", MAX_OUTPUTS)
