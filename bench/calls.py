@@ -44,8 +44,7 @@ def _trainer_calls(entry: zoo.Entry, rows: Any, rounds: range) -> dict[str, Any]
         part = partial(booster.inplace_predict, rows, iteration_range=span, validate_features=False)
     else:
         leaves = partial(booster.predict, rows, pred_leaf=True, num_threads=1)
-        span = {"start_iteration": rounds.start, "num_iteration": len(rounds)}
-        part = partial(booster.predict, rows, num_threads=1, **span)
+        part = partial(booster.predict, rows, rounds.start, len(rounds), num_threads=1)
     return {"predict": whole, "predict_leaf": leaves, "iterations": part}
 
 

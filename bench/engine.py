@@ -17,5 +17,5 @@ def prepared(entry: Entry, instruction_set: str = cpu.active, kernel: str | None
     return model
 
 
-def on_one_thread(model: leaves_py.Model) -> Predict:
-    return lambda rows: model.predict(rows, threads=1)
+def predictor(model: leaves_py.Model, threads: int | None = 1) -> Predict:
+    return lambda rows: model.predict(rows, threads=threads)

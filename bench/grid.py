@@ -49,12 +49,12 @@ def _ours(entry: zoo.Entry, rows: Any, expected: Any, sizes: Sequence[int]) -> R
             np.testing.assert_array_equal(model.predict(rows[:size], raw=True), raw[:size], where)
         if answers.agreement(model.predict(rows[: len(expected)]), expected) < 1:
             pytest.fail(f"{entry.name}, {name}: the transformed scores are not the trainer's")
-        rivals[name] = engine.on_one_thread(model), rows
+        rivals[name] = engine.predictor(model), rows
     return rivals
 
 
 def measure(race: Race, entry: zoo.Entry, sizes: Sequence[int]) -> Result:
-    """All rivals run one call size before the next, so that a drift in the machine's speed hits them alike."""
+    """All rivals run one call size before the next, so that drift in the machine's speed hits all alike."""
     result, rows = Result(entry), entry.rows()
     expected = peers.trainer(entry)(rows[:CHECKED_ROWS])
     others = _peers(result, rows, expected)

@@ -97,7 +97,7 @@ def models(results: Sequence[Result]) -> str:
         entry = result.entry
         model = leaves_py.load(entry.path)
         settings = ", ".join(f"{key}={value}" for key, value in entry.params.items()) or "defaults"
-        leaves = round(entry.n_leaves() / model.n_trees)
+        leaves = round(model.n_leaves / model.n_trees)
         lines.append(
             [f"`{entry.name}`", entry.source, model.n_features, f"{model.n_trees:,}", leaves, settings]
         )

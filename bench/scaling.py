@@ -8,6 +8,7 @@ from functools import partial
 import numpy as np
 
 from bench import answers, engine, zoo
+from bench.peers import Predict
 from bench.report import PAGE, ROOT, Publish, against, duration, number, ratio, rows_label, table
 from bench.timing import Race, batches
 
@@ -21,7 +22,7 @@ def test_threads(race: Race, publish: Publish, pick: zoo.Pick) -> None:
     gains, defaults = [], []
     for entry in pick("xgb_default", "lgb_default", "xgb_depth12", "lgb_categorical", "lgb_137x500"):
         model, held_out = engine.prepared(entry), entry.rows()
-        predict = engine.on_one_thread(model)
+        predict = engine.predictor(model)
         rows = np.resize(held_out, (THREADED_ROWS, model.n_features))
         np.testing.assert_array_equal(model.predict(rows, threads=2), predict(rows))
         with ThreadPoolExecutor(2) as pool:
@@ -34,23 +35,27 @@ def test_threads(race: Race, publish: Publish, pick: zoo.Pick) -> None:
         cells = [against(one / seconds, least=LEAST_FROM_TWO_THREADS, quiet=True) for seconds in two]
         gains.append([f"`{entry.name}`", duration(one), *cells])
 
-        default = lambda rows, model=model: model.predict(rows)  # noqa: E731
         defaults.append([f"`{entry.name}`"])
         for size in SMALL_SIZES:
             calls = batches(held_out, size)
-            rivals = {"one thread": (predict, calls), "default": (default, calls)}
-            seconds = race(f"{entry.name}, {size} rows", rivals, seconds=0.08)
+            pair = {"one thread": (predict, calls), "default": (engine.predictor(model, None), calls)}
+            seconds = race(f"{entry.name}, {size} rows", pair, seconds=0.08)
             defaults[-1].append(ratio(seconds["one thread"] / seconds["default"]))
     publish(PAGE, "threads", table(["Model", "One thread", "`threads=2`", "Two Python threads"], gains))
     publish(PAGE, "default-threads", table(["Model", *map(rows_label, SMALL_SIZES)], defaults), credit=False)
 
 
-def _share(pool: ThreadPoolExecutor, predict: engine.Predict, halves: list[object]) -> None:
+def _share(pool: ThreadPoolExecutor, predict: Predict, halves: list[object]) -> None:
     list(pool.map(predict, halves))
 
 
 def _scratch_bytes(entry: zoo.Entry, n_rows: int) -> int:
-    command = [sys.executable, "-m", "bench.scratch", entry.path, entry.folder / "rows.npy", str(n_rows)]
+    command = [
+        sys.executable,
+        "-m",
+        "bench.scratch",
+        *map(str, (entry.path, entry.folder / "rows.npy", n_rows)),
+    ]
     return int(subprocess.run(command, cwd=ROOT, check=True, stdout=subprocess.PIPE).stdout)
 
 
@@ -63,7 +68,7 @@ def test_ten_times_the_size(race: Race, publish: Publish, pick: zoo.Pick) -> Non
     chosen = {entry.name: entry for entry in pick(*(name for pair in steps.values() for name, _ in pair))}
     lines = []
     for unit, pair in steps.items():
-        usual = None
+        usual = 0.0
         for entry, n_rows in ((chosen[name], n_rows) for name, n_rows in pair if name in chosen):
             model = engine.prepared(entry)
             rows = np.resize(entry.rows(), (n_rows, model.n_features))
@@ -72,7 +77,7 @@ def test_ten_times_the_size(race: Race, publish: Publish, pick: zoo.Pick) -> Non
             call = partial(model.predict, rows, threads=1)
             seconds = race(f"{entry.name}, {n_rows} rows", {"leaves_py": call}, seconds=0.5)["leaves_py"]
             count = {"rows": n_rows, "trees": model.n_trees, "features": model.n_features}[unit]
-            growth = usual and against(seconds / count / usual, most=MOST_GROWTH, quiet=True)
+            growth = against(seconds / count / usual, most=MOST_GROWTH, quiet=True) if usual else None
             usual = seconds / count
             scratch = f"{number(_scratch_bytes(entry, n_rows) / 1e6, 2)} MB"
             lines.append(

@@ -5,7 +5,7 @@ import itertools
 import math
 import time
 from collections import deque
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -49,6 +49,7 @@ class Race:
         }
 
     def _time(self, label: str, name: str, rival: Rival, seconds: float) -> float:
+        calls: Iterator[object]
         if isinstance(rival, tuple):
             calls = map(rival[0], itertools.cycle(rival[1]))
         else:

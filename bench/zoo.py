@@ -1,7 +1,6 @@
 """The models that the benchmarks score. Each is trained on first use, seeded, and kept in the cache."""
 
 import os
-import re
 import shutil
 import tempfile
 from collections.abc import Callable
@@ -65,12 +64,6 @@ class Entry:
         if self.trainer == "XGBoost":
             return xgboost.Booster({"nthread": threads}, model_file=self.path)
         return lightgbm.Booster(model_file=self.path)
-
-    def n_leaves(self) -> int:
-        text = self.path.read_text()
-        if self.trainer == "XGBoost":
-            return sum((int(n_nodes) + 1) // 2 for n_nodes in re.findall(r'"num_nodes":"(\d+)"', text))
-        return sum(map(int, re.findall(r"^num_leaves=(\d+)", text, re.MULTILINE)))
 
     def _train(self, folder: Path) -> None:
         table = self.table()
