@@ -22,7 +22,7 @@ import numpy as np
 from bench import zoo
 from bench.zoo import Entry
 
-CPU_SECONDS = 600
+CPU_SECONDS = 300
 
 Predict = Callable[[Any], Any]
 
