@@ -7,12 +7,13 @@ from functools import partial
 
 import numpy as np
 
-from bench import answers, engine, zoo
+from bench import answers, engine, peers, zoo
 from bench.peers import Predict
 from bench.report import PAGE, ROOT, Publish, against, duration, number, ratio, rows_label, table
 from bench.timing import Race, batches
 
 THREADED_ROWS = 200_000
+TRAINER_ROWS = 4_000
 SMALL_SIZES = (1, 16, 128, 1_000, 4_000)
 LEAST_FROM_TWO_THREADS = 1.8
 MOST_GROWTH = 1.5
@@ -59,29 +60,37 @@ def _scratch_bytes(entry: zoo.Entry, n_rows: int) -> int:
     return int(subprocess.run(command, cwd=ROOT, check=True, stdout=subprocess.PIPE).stdout)
 
 
+def _at_size(race: Race, entry: zoo.Entry, n_rows: int) -> tuple[float, float]:
+    """Our seconds a row in a call of `n_rows`, and the trainer's on a sample of them."""
+    model = engine.prepared(entry)
+    rows = np.resize(entry.rows(), (n_rows, model.n_features))
+    sample = rows[-TRAINER_ROWS:]
+    scores = model.predict(rows, raw=True)
+    np.testing.assert_array_equal(scores[-TRAINER_ROWS:], answers.raw_scores(entry, sample))
+    rivals = {"leaves_py": (engine.predictor(model), [rows]), entry.trainer: (peers.trainer(entry), [sample])}
+    ours, theirs = race(f"{entry.name}, {n_rows} rows", rivals, seconds=0.4).values()
+    return ours / n_rows, theirs / TRAINER_ROWS
+
+
 def test_ten_times_the_size(race: Race, publish: Publish, pick: zoo.Pick) -> None:
-    steps = {
-        "rows": [("lgb_default", 1_000_000), ("lgb_default", 10_000_000)],
-        "trees": [("xgb_trees1000", zoo.HELD_OUT), ("xgb_trees10000", zoo.HELD_OUT)],
-        "features": [("xgb_features500", zoo.HELD_OUT), ("xgb_features5000", zoo.HELD_OUT)],
-    }
-    chosen = {entry.name: entry for entry in pick(*(name for pair in steps.values() for name, _ in pair))}
+    steps = [
+        ("rows", 1_000_000, "lgb_default"),
+        ("rows", 10_000_000, "lgb_default"),
+        *(("trees", count, f"xgb_trees{count}") for count in (1_000, 10_000)),
+        *(("features", count, f"xgb_features{count}") for count in (500, 5_000)),
+    ]
+    chosen = {entry.name: entry for entry in pick(*(name for _, _, name in steps))}
     lines = []
-    for unit, pair in steps.items():
-        usual = 0.0
-        for entry, n_rows in ((chosen[name], n_rows) for name, n_rows in pair if name in chosen):
-            model = engine.prepared(entry)
-            rows = np.resize(entry.rows(), (n_rows, model.n_features))
-            scores = model.predict(rows, raw=True)
-            np.testing.assert_array_equal(scores[-500:], answers.raw_scores(entry, rows[-500:]))
-            call = partial(model.predict, rows, threads=1)
-            seconds = race(f"{entry.name}, {n_rows} rows", {"leaves_py": call}, seconds=0.5)["leaves_py"]
-            count = {"rows": n_rows, "trees": model.n_trees, "features": model.n_features}[unit]
-            growth = against(seconds / count / usual, most=MOST_GROWTH, quiet=True) if usual else None
-            usual = seconds / count
-            scratch = f"{number(_scratch_bytes(entry, n_rows) / 1e6, 2)} MB"
-            lines.append(
-                [f"{count:,} {unit}", f"`{entry.name}`", duration(seconds / n_rows), growth, scratch]
-            )
-    header = ["Size", "Model", "Time a row", "Growth in time a unit", "Scratch memory"]
+    usual: dict[str, float] = {}
+    for unit, count, name in steps:
+        if name not in chosen:
+            continue
+        n_rows = count if unit == "rows" else zoo.HELD_OUT
+        ours, theirs = _at_size(race, chosen[name], n_rows)
+        a_unit = ours * n_rows / count
+        growth = against(a_unit / usual[unit], most=MOST_GROWTH, quiet=True) if unit in usual else None
+        usual[unit] = a_unit
+        scratch = f"{number(_scratch_bytes(chosen[name], n_rows) / 1e6, 2)} MB"
+        lines.append([f"{count:,} {unit}", f"`{name}`", duration(ours), duration(theirs), growth, scratch])
+    header = ["Size", "Model", "Time a row", "The trainer's", "Growth in time a unit", "Scratch memory"]
     publish(PAGE, "scale", table(header, lines), credit=False)
