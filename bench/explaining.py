@@ -44,7 +44,7 @@ class Job(NamedTuple):
 JOBS = {
     "one-row": Job(1, ALL, ("trainer", "shap")),
     "1000-rows": Job(1000, ALL, ("trainer",)),
-    "20000-rows": Job(20_000, (*PLAIN, "lgb_leaves255"), ("trainer", "shap", "Woodelf")),
+    "20000-rows": Job(20_000, PLAIN, ("trainer", "shap", "Woodelf")),
     "interactions": Job(1000, PLAIN, ("trainer", "shap", "Woodelf"), interactions=True),
     "interactions-one-row": Job(1, PLAIN, ("trainer", "shap"), interactions=True),
     "background": Job(20_000, PLAIN, ("shap", "Woodelf"), n_background=100),
@@ -124,7 +124,7 @@ def time_peer(name: str, entry: zoo.Entry, job: Job, oracle: Explain, race: Race
     if job.n_rows == 1:
         return race(entry.name, {name: (explain, batches(rows[:500], 1))}, seconds=0.1)[name]
     if name != "Woodelf":
-        sample = rows[: min(job.n_rows, math.ceil(2 * SLOW_CALL * len(sample) / seconds))]
+        sample = rows[: min(job.n_rows, len(sample) * math.ceil(SLOW_CALL / seconds))]
         seconds = latencies(explain, [sample])[0]
     return float(seconds / len(sample))
 

@@ -56,7 +56,8 @@ cdef tuple make_steps(Kernel kernel):
         step.first_edge = first_edge(node) * EDGE_BYTES
         step.children[0] = step.first_edge if node.n_inner else EDGE_BYTES
         step.children[1] = step.first_edge + EDGE_BYTES if node.n_inner == 2 else EDGE_BYTES
-    return owner, <size_t>steps, np.asarray(kernel.plan.values, np.float32 if sizeof(real) == 4 else np.float64)
+    dtype = np.float32 if sizeof(real) == 4 else np.float64
+    return owner, <size_t>steps, np.asarray(kernel.plan.values, dtype)
 
 
 cdef bint goes_right(const Single* single, const Node* node) noexcept nogil:
