@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 Rival = Callable[[], object] | tuple[Callable[[Any], object], Sequence[Any]]
 
 SHORTEST_ROUND = 1e-3  # far above the clock's grain, and short enough for the median to drop interruptions
+WARM_UP = 0.04  # one row a call takes about this long to bring a large model into the caches
 SLOW_CALL = 0.25  # a call this long is steady enough to be timed once
 
 
@@ -63,10 +64,11 @@ class Race:
             run(n_calls)
             return time.perf_counter() - start
 
+        warm_at = time.perf_counter() + min(WARM_UP, seconds / 2)
         n_calls, took = 1, trial(1)
         if took < SLOW_CALL:
-            while (took := trial(n_calls)) < SHORTEST_ROUND:
-                n_calls *= 2
+            while (took := trial(n_calls)) < SHORTEST_ROUND or time.perf_counter() < warm_at:
+                n_calls *= 2 if took < SHORTEST_ROUND else 1
         rounds = max(3 if took < SLOW_CALL else 1, math.floor(seconds / took))
 
         benchmark = copy.copy(self._benchmark)
