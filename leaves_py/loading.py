@@ -151,7 +151,9 @@ def read(data: bytes) -> Forest:
     if data.startswith((codecs.BOM_UTF8, codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
         data = data.decode("utf-8-sig" if data[0] == 0xEF else "utf-16", errors="replace").encode()
     if LIGHTGBM_TEXT.match(data):
-        return lightgbm_text.read(data)
+        sections = lightgbm_text.parse(data)
+        del data  # category sets can grow to twice the size of the file
+        return lightgbm_text.build(*sections)
     if JSON_OBJECT.match(data) and (mark := JSON_MARK.search(data)):
         return _read_json(data, mark[1])
     from leaves_py.readers import pickles

@@ -34,6 +34,11 @@ CUT = "the file is cut short; copy or download it again"
 
 
 def read(data: bytes) -> Forest:
+    return build(*parse(data))
+
+
+def parse(data: bytes) -> tuple[dict[str, str], Table, str]:
+    """The header, the trees and the trailer. A caller can then free `data` before `build`."""
     if (hole := data.find(b"\0")) >= 0:
         raise damaged(f"byte {hole} of the text is zero")
     if b"\n" not in data:
@@ -42,10 +47,13 @@ def read(data: bytes) -> Forest:
         raise ModelError(f"the LightGBM model ends in its header: {CUT}")
     lines = data[: header_end.start()].decode(errors="replace").split("\n")
     header = {key: value for key, _, value in (line.strip(" \t\r").partition("=") for line in lines)}
-    n_features, n_outputs = lightgbm.read_sizes(header)
-
     table = Table("tree", {**KINDS})
     trailer = data[read_trees(data, header_end.start(), table) :].decode(errors="replace")
+    return header, table, trailer
+
+
+def build(header: dict[str, str], table: Table, trailer: str) -> Forest:
+    n_features, n_outputs = lightgbm.read_sizes(header)
     if "tree_sizes" in header and (stated := len(header["tree_sizes"].split())) != table.n_rows:
         raise ModelError(
             f"the file announces {stated} trees, but holds {table.n_rows}: it is cut short or damaged; "
