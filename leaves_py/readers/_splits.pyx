@@ -15,6 +15,7 @@ from leaves_py.readers._memory cimport Buffer
 
 cdef extern from *:
     int trailing_zeros "__builtin_ctz"(uint32_t)
+    int count_ones "__builtin_popcount"(uint32_t)
 
 cdef double ZERO = <float>1e-35  # LightGBM reads anything this small as zero
 LIGHTGBM_ZERO = ZERO
@@ -102,6 +103,8 @@ def lightgbm_splits(
     cdef uint8_t[::1] left = default_left.view(np.uint8)
     cdef int64_t split, j = 0
     cdef uint8_t missing
+    if packed:
+        sets.bounds.reserve(min(8 * (sizes.shape[0] + count_changes(items)), sets.limit))
     for split in range(decision.shape[0]):
         if decision[split] & 1:
             sets.begin(split)
@@ -147,6 +150,14 @@ cdef int add_members(Sets sets, const uint32_t* members, int64_t size) except -1
         sets.flip(start_of(member))
         sets.flip(member + 1)
     return 0
+
+
+cdef int64_t count_changes(const uint32_t[::1] words) noexcept:
+    """At least the number of boundaries that `add_bitset` makes of these words."""
+    cdef int64_t i, count = 0
+    for i in range(words.shape[0]):
+        count += count_ones(words[i] ^ (words[i] << 1)) + (words[i] >> 31)
+    return count
 
 
 cdef int add_bitset(Sets sets, const uint32_t* words, int64_t size) except -1:
