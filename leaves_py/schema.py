@@ -34,6 +34,7 @@ class Schema:
     feature_infos: tuple[str, ...] = ()
     unseen: Literal["missing", "error"] = "missing"
     labels_by_position: bool = False  # whether arrays and lists hold labels too, rather than codes
+    null_categories: tuple[int, ...] = ()  # features whose code after the last label is that of None, not NaN
     lookups: Lookups | None = None  # the columns that follow the features
 
     precision: Literal["float32", "float64"] = "float64"  # every value is rounded to this first
@@ -52,6 +53,8 @@ class Schema:
                 [label for label in labels if isinstance(label, str)]
             ):
                 raise ModelError("a category label of the model is not valid Unicode text")
+        if not all(isinstance(self.categories.get(feature), tuple) for feature in self.null_categories):
+            raise ModelError("the model has a null category for a feature without labels")
         parts = [] if self.lookups is None else self.lookups.part_feature.tolist()
         if not all(0 <= feature < self.n_features for feature in (*self.categories, *parts)):
             raise ModelError(f"the model has categories for a feature beyond its {self.n_features}")

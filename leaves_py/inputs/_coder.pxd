@@ -52,6 +52,7 @@ cdef class Coder:
     cdef bint forgives_text
     cdef bint forgives_numbers
     cdef double missing
+    cdef public double null_code
 
     cdef int _resize(self, uint64_t n_slots) except -1
     cdef int _add(self, object label, double code) except -1
@@ -169,7 +170,7 @@ cdef inline double code_of_integer(Coder coder, int64_t value, Py_ssize_t row) e
 
 cdef inline double code_of_null(Coder coder, Py_ssize_t row) except? -1 nogil:
     if not coder.hashed:
-        return NAN
+        return coder.null_code
     with gil:
         return coder.settle(None, row)
 

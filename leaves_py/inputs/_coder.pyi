@@ -10,6 +10,7 @@ class Coder:
 
     kind: str
     labels: tuple[Label, ...]
+    null_code: float
     def __init__(
         self,
         kind: str,

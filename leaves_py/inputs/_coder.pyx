@@ -47,6 +47,7 @@ cdef class Coder:
     def __cinit__(self, str kind, tuple labels=(), codes=(), unseen="error", missing=NAN, hash_of=None):
         self.kind, self.labels, self.missing, self.hash_of, self.texts = kind, labels, missing, hash_of, []
         self.plain, self.hashed = kind in ("numeric", "codes"), hash_of is not None
+        self.null_code = NAN
         self.table.seed = hash("leaves") & 0xFFFFFFFFFFFFFFFF
         memset(self.table.keep + SHORT, 0xFF, SHORT)
         self._resize(64)
@@ -109,7 +110,7 @@ cdef class Coder:
         if value is None or value != value:
             if self.hashed:
                 raise BadValue("absent", value, row)
-            return NAN
+            return self.null_code if value is None else NAN
         if self.plain and not is_text:
             return as_float(value)
         try:

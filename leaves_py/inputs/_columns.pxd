@@ -12,6 +12,7 @@ cdef struct Chunk:
     const uint8_t* valid  # a bit for each value, or NULL
     const uint8_t* masked  # a byte for each value, or NULL
     Py_ssize_t mask_stride
+    bint null_is_nan  # rather than None; scikit-learn tells them apart
     const char** texts  # the buffers that string offsets or views point into
     const Chunk* dictionary  # if not NULL, the values are indices into it; a negative one is missing
 

@@ -4,6 +4,8 @@ from leaves_py.arrays import Array
 
 class Column:
     length: int
+    def with_nan_for_null(self) -> Column:
+        """Marks the column as one whose nulls stand for NaN, as in pandas, and returns it."""
 
 def from_numpy(
     values: Array, mask: Array | None = None, dictionary: Column | None = None

@@ -57,6 +57,12 @@ cdef class Column:
     def __dealloc__(self):
         PyMem_Free(self.chunks)
 
+    def with_nan_for_null(self):
+        cdef Py_ssize_t number
+        for number in range(self.n_chunks):
+            self.chunks[number].null_is_nan = True
+        return self
+
     cdef Chunk* append(self, int64_t length) except NULL:
         cdef Chunk* chunk
         if not self.n_chunks & (self.n_chunks + 1):

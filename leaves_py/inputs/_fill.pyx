@@ -61,6 +61,10 @@ cdef inline bint is_null(const Chunk* chunk, int64_t i) noexcept nogil:
     return chunk.masked != NULL and chunk.masked[i * chunk.mask_stride]
 
 
+cdef inline double null_in(const Chunk* chunk, Coder coder, Py_ssize_t row) except? -1 nogil:
+    return NAN if chunk.null_is_nan and not coder.hashed else code_of_null(coder, row)
+
+
 cdef void copy_numbers(const number* data, const Chunk* chunk, Span span) noexcept nogil:
     cdef int64_t i, n = span.stop - span.start, step = chunk.stride // <Py_ssize_t>sizeof(number)
     cdef double[2] marks = [NAN, -0.0]  # adding -0.0 changes no number, and a branch would be mispredicted
@@ -99,7 +103,7 @@ cdef int read_indices(const number* data, const Chunk* source, Span span, Coder 
             code = -INFINITY if known == NULL else known[index + 1]
             if code == -INFINITY:
                 if index < 0:
-                    code = code_of_null(coder, span.row + i)
+                    code = null_in(&chunk, coder, span.row + i)
                 else:
                     read_chunk(chunk.dictionary, Span(index, index + 1, span.row + i, span.out + i), coder)
                     code = span.out[i]
@@ -123,7 +127,7 @@ cdef int read_numbers(const number* data, const Chunk* chunk, Span span, Coder c
     for i in range(span.stop - span.start):
         value = (<const number*>(<const char*>data + (span.start + i) * chunk.stride))[0]
         if is_null(chunk, span.start + i):
-            span.out[i] = code_of_null(coder, span.row + i)
+            span.out[i] = null_in(chunk, coder, span.row + i)
         elif number is float or number is double:
             span.out[i] = code_of_float(coder, value, span.row + i)
         elif number is uint64_t and <int64_t>value < 0:
@@ -141,7 +145,7 @@ cdef int read_strings(const offset* ends, const Chunk* source, Span span, Coder 
     ends += span.start
     for i in range(span.stop - span.start):
         if is_null(&chunk, span.start + i):
-            span.out[i] = code_of_null(coder, span.row + i)
+            span.out[i] = null_in(&chunk, coder, span.row + i)
         else:
             span.out[i] = code_of_text(coder, text + ends[i], ends[i + 1] - ends[i], ends[i], span.row + i)
     return 0
@@ -155,7 +159,7 @@ cdef int read_views(const Chunk* source, Span span, Coder coder) except -1 nogil
     for i in range(span.stop - span.start):
         view = <const StringView*>chunk.data + span.start + i
         if is_null(&chunk, span.start + i):
-            span.out[i] = code_of_null(coder, span.row + i)
+            span.out[i] = null_in(&chunk, coder, span.row + i)
             continue
         apart = -<int64_t>(view.size > 12)  # a mask, as a branch on the length would be mispredicted
         base = <size_t>chunk.data ^ (<size_t>chunk.data ^ <size_t>chunk.texts[view.buffer & apart]) & apart
@@ -209,7 +213,7 @@ cdef int read_chunk(const Chunk* chunk, Span span, Coder coder) except -1 nogil:
                 coder, bit(<const uint8_t*>chunk.data, chunk.bit_offset + span.start + i), span.row + i
             )
         else:
-            span.out[i] = code_of_null(coder, span.row + i)
+            span.out[i] = null_in(chunk, coder, span.row + i)
     return 0
 
 

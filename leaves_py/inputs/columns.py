@@ -65,7 +65,7 @@ def of_polars(values: Any) -> Source:
 
 def of_pandas(values: Any) -> Source:
     """The array behind a pandas column."""
-    found = None
+    found: Source | None = None
     if isinstance(values, np.ndarray):
         return of_numpy(values)
     if instance_of(values, "pandas", "Categorical"):
@@ -73,12 +73,12 @@ def of_pandas(values: Any) -> Source:
         dictionary = labels if isinstance(labels, Column) else labels.part(0, labels.length)
         found = from_numpy(values.codes, None, dictionary)
     elif instance_of(values, "pandas.arrays", "ArrowExtensionArray"):
-        return of_arrow(values.__arrow_array__())
+        found = of_arrow(values.__arrow_array__())
     elif instance_of(values, "pandas.arrays", "NumpyExtensionArray"):
         return of_numpy(np.asarray(values))
     elif hasattr(values, "_mask") and hasattr(values, "_data"):  # Int64, Float64, boolean and their kin
         found = from_numpy(values._data, values._mask)
-    return found or Converted(values, _objects)
+    return found.with_nan_for_null() if isinstance(found, Column) else Converted(values, _objects)
 
 
 def of_any(values: Any) -> Source | None:

@@ -118,7 +118,11 @@ class Features:
 
     def _layout(self, special: Mapping[int, Coder | None]) -> Layout:
         coders: list[Coder | None] = [NUMERIC] * self.schema.n_features
+        nulls = set(self.schema.null_categories)
         for feature, coder in special.items():
+            if coder is not None and feature in nulls:
+                coder = self._new_coder(coder.labels, coder.kind)  # other features may share the first
+                coder.null_code = len(coder.labels)
             coders[feature] = coder
         return Layout(coders, self.places, len(self.kept), partial(describe, self.schema.feature_names))
 

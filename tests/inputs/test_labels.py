@@ -10,6 +10,7 @@ import polars as pl
 import pyarrow as pa
 import pytest
 from numpy.testing import assert_array_equal
+from sklearn.ensemble import HistGradientBoostingRegressor
 
 import leaves_py
 from leaves_py import InputError
@@ -204,3 +205,12 @@ def test_a_missing_number_does_not_hide_the_label_with_that_code():
 def test_bad_options(options, message):
     with pytest.raises(InputError, match=message):
         shop.model("xgboost", **options)
+
+
+@pytest.mark.parametrize("dtype", [object, "str", "category"])
+def test_none_and_nan_stay_apart_for_scikit_learn(dtype):
+    frame = pd.DataFrame({"x": pd.Series(["a", "b", "b", None] * 50, dtype=object)})
+    theirs = HistGradientBoostingRegressor(categorical_features=[0], max_iter=3).fit(frame, [1, 2, 2, 9] * 50)
+    assert_array_equal(
+        leaves_py.load(theirs).predict(frame.astype(dtype)), theirs.predict(frame.astype(dtype))
+    )
