@@ -59,7 +59,7 @@ def test_every_array(case, route):
         found, expected = answer(case, model, name), case.expected[name]
         if name == "leaf":
             assert_array_equal(found, expected.reshape(len(found), -1), name)
-        elif "tolerance" in case.info and name in case.info["published"]:
+        elif "tolerance" in case.info and name in case.info.get("published", case.expected):
             tolerance = case.info["tolerance"]  # these were printed as decimals
             assert_allclose(found, expected, rtol=tolerance, atol=tolerance, err_msg=name)
         elif name.startswith("pred"):

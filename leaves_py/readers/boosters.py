@@ -27,11 +27,10 @@ def read_lightgbm(obj: Any) -> Forest:
 
 def _booster_of(obj: object, method: str) -> Any:
     name = type(obj).__name__
-    if hasattr(obj, "get_params"):
-        if (obj := getattr(obj, "_Booster", None)) is None:
-            raise ModelError(f"this {name} is not fitted; call its fit method first")
-    elif "boosters" in getattr(obj, "__dict__", ()):
+    if "boosters" in getattr(obj, "__dict__", ()):
         raise ModelError(f"a {name} holds one model for each fold; load one of its `boosters`")
+    if hasattr(obj, "fit") and (obj := getattr(obj, "_Booster", None)) is None:
+        raise ModelError(f"this {name} is not fitted; call its fit method first")
     if not hasattr(obj, method):
         raise ModelError(f"a {name} is not a model; pass a Booster or a fitted estimator")
     return obj
