@@ -3,6 +3,7 @@
 What a peer compiles or converts is built in a child process, under a limit of CPU time, and kept.
 """
 
+import os
 import pickle
 import resource
 import signal
@@ -54,7 +55,8 @@ class Peer:
         excuse = product.with_suffix(".failed")
         if self.build and not product.exists() and not excuse.exists():
             command = [sys.executable, "-m", "bench.peers", entry.name, self.name]
-            status = subprocess.run(command, cwd=Path(__file__).parent.parent, check=False).returncode
+            settings = os.environ | {"LEAVES_PY_BENCH_CACHE": str(zoo.CACHE)}
+            status = subprocess.call(command, cwd=Path(__file__).parent.parent, env=settings)
             if status == -signal.SIGXCPU:
                 excuse.write_text(f"did not compile in {CPU_SECONDS // 60} CPU-minutes")
             elif status:

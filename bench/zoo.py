@@ -17,7 +17,7 @@ from numpy.typing import NDArray
 from bench import datasets
 from bench.datasets import Table, synthetic
 
-CACHE = Path(os.environ.get("LEAVES_PY_BENCH_CACHE") or Path(__file__).parent / "cache")
+CACHE = Path(os.environ.get("LEAVES_PY_BENCH_CACHE") or Path(__file__).parent / "cache").resolve()
 HELD_OUT = 20_000
 
 
