@@ -78,7 +78,7 @@ def _read_source(source: object) -> Forest:
     if isinstance(source, bytes | bytearray | memoryview):
         _check_size(len(source))
         return read(bytes(source))
-    if hasattr(type(source), "read") or hasattr(source, "readinto"):
+    if hasattr(type(source), "read") or isinstance(getattr(source, "closed", None), bool):
         return read(_read_stream(source))
     return read_object(source)
 

@@ -133,8 +133,8 @@ def test_wild_counts_and_links_in_the_legacy_binary(value):
         ),
         (
             "xgboost/3.1.3-softprob-json",
-            b'"iteration_indptr":[0,4,8,',
-            b'"iteration_indptr":[0,4,',
+            b'"iteration_indptr":[0,3,6,',
+            b'"iteration_indptr":[0,3,',
             "lost an entry",
         ),
         ("xgboost/3.1.3-softprob-json", b'"id":0,', b'"id":0,"id":0,', "tree 0 has 'id' twice"),

@@ -177,6 +177,6 @@ def _read_rounds(model: dict[str, Any], trees: Trees, n_outputs: int) -> Array:
     sizes = np.diff(
         starts[1:]
     )  # only the first round is likely to differ on purpose, as a forest to boost from
-    if len(sizes) > 2 and sizes[sizes != per_output * parallel].tolist() == [2 * per_output * parallel]:
+    if len(sizes) > 1 and sizes[sizes != per_output * parallel].tolist() == [2 * per_output * parallel]:
         raise damaged("'iteration_indptr' has lost an entry")
     return starts

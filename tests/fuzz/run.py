@@ -30,9 +30,8 @@ def build(compiler):
         runtime = subprocess.check_output([compiler, "-print-file-name=libasan.so"], text=True).strip()
     base = FOLDER / Path(compiler).name
     flags = {
-        "CC": compiler,
+        "CC": f"{compiler} -w -fsanitize={sanitizers}",
         "LDSHARED": f"{compiler} -shared",
-        "CFLAGS": f"-w -fwrapv -fsanitize={sanitizers}",
     }
     command = [
         sys.executable,
