@@ -2,7 +2,6 @@
 
 cimport cython
 cimport numpy as cnp
-from libc.math cimport NAN
 from libc.stdint cimport int32_t, int64_t, uint32_t, uint64_t
 from libc.stdlib cimport free, malloc
 
@@ -16,7 +15,7 @@ cnp.import_array()
 cdef enum:
     TILE = 128
 
-cdef uint64_t M = MULTIPLIER
+cdef uint64_t FOLD = MULTIPLIER
 cdef double HASH = Part.HASH, EQUAL = Part.EQUAL, ABOVE_OR_NAN = Part.ABOVE_OR_NAN
 
 cdef struct Table:
@@ -38,7 +37,8 @@ cdef struct Strided:
 
 cdef inline uint32_t* slot_of(const Table* table, uint64_t key, uint64_t seed) noexcept nogil:
     cdef uint64_t at = ((key ^ key >> 32) * seed >> 32) & table.last_slot
-    while table.slots[at] != table.n_keys and table.keys[table.slots[at]] != key:
+    # One branch, taken only on a collision: whether a key is present cannot be predicted.
+    while min(table.slots[at] ^ table.n_keys, table.keys[table.slots[at]] ^ key):
         at = (at + 1) & table.last_slot
     return table.slots + at
 
@@ -61,17 +61,17 @@ cdef class Deriver:
         self, lookups, const float[::1] values, parts, const int32_t[::1] numbers, own,
         const int32_t[::1] targets, float missing,
     ):
-        cdef const uint64_t[::1] keys = lookups.keys
+        cdef const uint64_t[::1] keys = np.append(lookups.keys, np.uint64(0))  # an empty slot reads one on
         cdef const int64_t[::1] part_starts = lookups.part_starts, key_starts = lookups.key_starts
         cdef const int64_t[::1] column_starts = lookups.column_starts
         n_bits = np.frexp(np.diff(key_starts))[1].astype(np.int64)
-        cdef const int64_t[::1] slot_starts = starts_of(4 << n_bits)
+        cdef const int64_t[::1] slot_starts = starts_of(np.where(n_bits < 9, 16, 4) << n_bits)
         cdef uint32_t[::1] slots = np.repeat(np.diff(key_starts).astype(np.uint32), np.diff(slot_starts))
         cdef Py_ssize_t number, first_value = 0
         cdef uint32_t key
         cdef Table* table
         self.owners, self.parts, self.own = (keys, values, numbers, targets, slots), parts, own
-        self.missing, self.seed = missing, hash("leaves") * M & 0xFFFFFFFFFFFFFFFF | 1
+        self.missing, self.seed = missing, hash("leaves") * FOLD & 0xFFFFFFFFFFFFFFFF | 1
         self.n_inputs = int(max(parts[:, 1].max(initial=-1), own.max(initial=-1))) + 1
         self.n_tables, self.width = len(key_starts) - 1, len(own) + (np.asarray(targets) >= 0).sum()
         self.tables = <Table*>malloc((self.n_tables + 1) * sizeof(Table))
@@ -97,24 +97,33 @@ cdef class Deriver:
         """M v for each part, then each of n rows."""
         cdef Py_ssize_t part, i, place
         cdef double kind, operand, hashed
-        cdef float x
+        cdef float x, missing = self.missing
+        cdef bint nan_is_above
+        cdef uint64_t M = FOLD
         for part in range(self.parts.shape[0]):
             kind, place, operand = self.parts[part, 0], <Py_ssize_t>self.parts[part, 1], self.parts[part, 2]
-            for i in range(n):
-                hashed = cell(rows, i, place)
-                if kind == HASH:
+            if kind == HASH:
+                for i in range(n):
+                    hashed = cell(rows, i, place)
                     terms[i] = M * <uint64_t><int64_t>hashed if abs(hashed) <= 2.0 ** 31 else 0
-                elif kind == EQUAL:
-                    terms[i] = M * (hashed == operand)
-                else:
-                    x = NAN if <float>hashed == self.missing else <float>hashed
-                    terms[i] = M * ((x > operand) | ((x != x) & (kind == ABOVE_OR_NAN)))
+            elif kind == EQUAL:
+                for i in range(n):
+                    terms[i] = M & -<uint64_t>(cell(rows, i, place) == operand)
+            else:
+                nan_is_above = kind == ABOVE_OR_NAN
+                for i in range(n):
+                    x = <float>cell(rows, i, place)
+                    if nan_is_above:
+                        terms[i] = M & -<uint64_t>((not x <= operand) | (x == missing))
+                    else:
+                        terms[i] = M & -<uint64_t>((x > operand) & (x != missing))
             terms += n
 
     cdef void _tile(
         self, Strided rows, Py_ssize_t n, uint64_t* terms, cython.floating* out, Py_ssize_t stride
     ) noexcept nogil:
         cdef uint64_t[TILE] found
+        cdef uint64_t M = FOLD, seed = self.seed
         cdef const uint64_t* term
         cdef Table table
         cdef Py_ssize_t number, j, i
@@ -133,7 +142,7 @@ cdef class Deriver:
                 for i in range(n):
                     found[i] = M * (found[i] + term[i])
             for i in range(n):
-                found[i] = slot_of(&table, found[i], self.seed)[0] * table.n_columns
+                found[i] = slot_of(&table, found[i], seed)[0] * table.n_columns
             for j in range(table.n_columns):
                 if table.targets[j] >= 0:
                     column = out + table.targets[j] * stride

@@ -22,6 +22,9 @@ from leaves_py.inputs import values
 
 cnp.import_array()
 
+cdef extern from "Python.h":
+    Py_ssize_t Py_REFCNT(PyObject*)
+
 cdef enum:
     MAX_QUICK_ROWS = 256
     MAX_LISTED_ROWS = 32  # of an array with labels; more are read faster by column
@@ -82,6 +85,7 @@ cdef class Records:
     cdef bytes named_for  # the evidence that `named` was chosen by
     cdef object finish
     cdef bint lists_arrays
+    cdef cnp.ndarray spare  # the last single row, which is filled again if no one else still holds it
 
     def __cinit__(self, features, finish, lists_arrays):
         self.features, self.finish, self.lists_arrays = features, finish, lists_arrays
@@ -206,7 +210,9 @@ cdef class Records:
         if is_scalar(<object>first):
             layout = self._layout(X, True, by_name)
             width = layout.width
-            found = cnp.PyArray_SimpleNew(1, &width, cnp.NPY_DOUBLE)
+            if self.spare is None or Py_REFCNT(<PyObject*>self.spare) > 1:
+                self.spare = cnp.PyArray_SimpleNew(1, &width, cnp.NPY_DOUBLE)
+            found = self.spare
             self._read_row(layout, X, 0, <double*>found.data)
         elif by_name or Py_SIZE(X) > MAX_QUICK_ROWS:
             return None

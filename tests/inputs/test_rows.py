@@ -151,3 +151,9 @@ def test_an_encoder_frees_its_model_without_the_cycle_collector():
         assert alive() is None
     finally:
         gc.enable()
+
+
+def test_a_row_that_is_still_held_is_not_overwritten():
+    encoder = Encoder(loading.read_object(shop.booster("lightgbm")))
+    rows = [encoder.quick(ROW | {"age": age})[None] for age in (1, 2)]
+    assert [row[0, 0] for row in rows] == [1, 2]

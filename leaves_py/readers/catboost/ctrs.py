@@ -28,7 +28,7 @@ def _one_hot_table(cat: int, hashes: Array) -> Table:
     """Gives the position of a category among the hashes, or -1."""
     keys = hashes.astype(np.int64).view(np.uint64) * np.uint64(MULTIPLIER**2 % 2**64)
     order = np.argsort(keys)
-    return Table(Combination((cat,)), keys[order], np.append(order, -1).astype(np.float32)[:, None])
+    return Table(Combination((cat,)), keys[order], np.append(order, [-1]).astype(np.float32)[:, None])
 
 
 def _statistic(ctr: Ctr, counts: Counts) -> Array:
@@ -48,7 +48,7 @@ def _statistic(ctr: Ctr, counts: Counts) -> Array:
     else:
         raise damaged(f"a {ctr.kind} CTR does not fit its table of counts")
     f4 = np.float32
-    good, total = np.append(good, 0).astype(f4), np.append(total, unseen_total).astype(f4)
+    good, total = np.append(good.astype(f4), f4(0)), np.append(total.astype(f4), f4(unseen_total))
     ratio = (good + f4(ctr.prior_numerator)) / (total + f4(ctr.prior_denominator))
     values: Array = (ratio + f4(ctr.shift)) * f4(ctr.scale)
     return values
