@@ -154,9 +154,7 @@ def test_a_ranker():
     [
         lambda: fit(Y, simple_ctr=["Borders:TargetBorderCount=1", "Borders:TargetBorderCount=4"]),
         lambda: fit(np.c_[Y, -Y % 1], loss_function="MultiRMSE"),
-        lambda: catboost.sum_models(
-            [trained("Borders"), trained("Borders")], ctr_merge_policy="KeepAllTables"
-        ),
+        lambda: catboost.sum_models([trained("Borders"), trained("Counter")]),
     ],
 )
 def test_several_tables_for_one_combination_need_cbm(make):
