@@ -73,6 +73,9 @@ cdef Cursor read_double(Cursor start, double* out) except NULL:
     count = p - first
     if count == 0:
         return read_word(start, p, out)
+    if p[0] == c" " and count < 16:  # LightGBM's counts
+        out[0] = math.copysign(<int64_t>digits, 0.5 - negative)
+        return p
     if p[0] == c".":
         p += 1
         mark = p
@@ -123,23 +126,13 @@ cdef int compare(bytes text, double value) except? -2:
     return int(Decimal(text.decode()).compare(Decimal.from_float(value)))
 
 
-cdef Cursor read_integer(Cursor start, int64_t* out) except NULL:
-    """Whole numbers may be spelled as floats, such as 3.0."""
-    cdef bint negative = start[0] == c"-"
-    cdef Cursor p = start + negative
-    cdef uint64_t digits = 0
+cdef Cursor read_whole_double(Cursor start, int64_t* out) except NULL:
     cdef double wide = 0.5
-    while is_digit(p[0]):
-        digits = digits * 10 + (p[0] - 48)
-        p += 1
-    if 0 < p - start - negative < 19 and p[0] != c"." and p[0] | 32 != c"e":
-        out[0] = <int64_t>digits * (1 - 2 * negative)
-        return p
-    p = read_double(start, &wide)
+    cdef Cursor end = read_double(start, &wide)
     if wide != math.floor(wide) or math.fabs(wide) > 9e15:
         return start
     out[0] = <int64_t>wide
-    return p
+    return end
 
 
 def to_float32(bytes text):

@@ -44,11 +44,17 @@ cdef class Sets:
         if at == self.last:
             self.bounds.used -= 8
             self.last = NAN
-        elif self.bounds.used > self.limit:
-            raise ModelError(f"the category sets take more than the limit of {self.limit:,} bytes")
         else:
-            (<double*>self.bounds.extend(8))[0] = self.last = at
+            self.extend(1)[0] = self.last = at
         return 0
+
+    cdef inline double* extend(self, Py_ssize_t count) except NULL:
+        if self.bounds.used > self.limit:
+            self.refuse()
+        return <double*>self.bounds.extend(8 * count)
+
+    cdef refuse(self):
+        raise ModelError(f"the category sets take more than the limit of {self.limit:,} bytes")
 
     cdef dict fields(self):
         (<int64_t*>self.starts.extend(8))[0] = self.bounds.used // 8
@@ -164,13 +170,15 @@ cdef int add_bitset(Sets sets, const uint32_t* words, int64_t size) except -1:
     """The side changes at each bit that differs from the one before it."""
     cdef int64_t i
     cdef uint32_t changes, carry = 0
+    cdef double* bounds
     if size > 1 << 26:
         raise ModelError("a category set reaches past the largest code")
     for i in range(size):
         changes, carry = words[i] ^ (words[i] << 1 | carry), words[i] >> 31
+        bounds = sets.extend(count_ones(changes))
         while changes:
-            sets.flip(start_of(32 * i + trailing_zeros(changes)))
-            changes &= changes - 1
+            bounds[0] = start_of(32 * i + trailing_zeros(changes))
+            bounds, changes = bounds + 1, changes & (changes - 1)
     if carry:
         sets.flip(32 * size)
     return 0

@@ -15,7 +15,7 @@ cdef class Column:
     cdef int64_t lowest, highest
     cdef Buffer values, runs
 
-    cdef bint add_integer(self, int64_t value) except -1
+    cdef inline bint add_integer(self, int64_t value) except -1
     cdef bint add_double(self, double value) except -1
     cdef Cursor add_numbers(self, Cursor p, uint8_t separator) except NULL
     cdef bint add_string(self, bytes text) except -1

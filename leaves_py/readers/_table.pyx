@@ -28,7 +28,7 @@ cdef class Column:
         self.lowest, self.highest = (0, 0) if self.is_float else RANGES[kind]
         self.dtype, self.width = kind, int(kind[1])
 
-    cdef bint add_integer(self, int64_t value) except -1:
+    cdef inline bint add_integer(self, int64_t value) except -1:
         if self.is_float:
             return self.add_double(<double>value)
         if not self.lowest <= value <= self.highest:

@@ -28,9 +28,11 @@ def files(pattern, root=GOLDEN):
 
 
 def pickles():
-    """Uncompressed ones, whose mutations get past the first check."""
-    found = files("pickles/*/*.pkl", FIXTURES) + files("pickles/*/*.joblib", FIXTURES)
-    return [data for data in found if data.startswith(b"\x80") and load_and_score(data)]
+    """Unpacked, so that their mutations get past the decompressor."""
+    from tests.test_pickles_damaged import unpacked
+
+    paths = sorted(path for path in FIXTURES.glob("pickles/*/*") if path.suffix in (".pkl", ".joblib"))
+    return [data for data in map(unpacked, paths) if len(data) <= LARGEST_SEED and load_and_score(data)]
 
 
 def leaves_files():
