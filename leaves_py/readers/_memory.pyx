@@ -10,7 +10,11 @@ from cpython.buffer cimport PyBUF_WRITE
 from cpython.bytearray cimport PyByteArray_AS_STRING
 from cpython.bytes cimport PyBytes_AS_STRING, PyBytes_FromStringAndSize
 from cpython.memoryview cimport PyMemoryView_FromMemory
-from libc.stdint cimport uint8_t
+from libc.stdint cimport int32_t, uint8_t
+
+ctypedef fused Item:
+    uint8_t
+    int32_t
 
 
 cdef extern from "Python.h":
@@ -61,3 +65,22 @@ cdef class Buffer:
         PyByteArray_Resize(storage, self.used)
         self.used = self.room = 0
         return np.frombuffer(storage, dtype) if storage else np.empty(0, dtype)
+
+
+def gather(values, const int32_t[::1] indices):
+    """``values.take(indices)`` for items of 1 or 4 bytes, without a copy of the indices as intp."""
+    found = np.empty(indices.shape[0], values.dtype)
+    if values.itemsize == 1:
+        gather_into[uint8_t](values.view(np.uint8), indices, found.view(np.uint8))
+    else:
+        gather_into[int32_t](values.view(np.int32), indices, found.view(np.int32))
+    return found
+
+
+cdef int gather_into(const Item[::1] values, const int32_t[::1] indices, Item[::1] found) except -1:
+    cdef Py_ssize_t i
+    for i in range(indices.shape[0]):
+        if <size_t>indices[i] >= <size_t>values.shape[0]:
+            raise IndexError(indices[i])
+        found[i] = values[indices[i]]
+    return 0

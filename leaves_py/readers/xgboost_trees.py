@@ -7,6 +7,7 @@ import numpy as np
 
 from leaves_py.arrays import Array, starts_of
 from leaves_py.errors import ModelError
+from leaves_py.readers._memory import gather
 from leaves_py.readers._splits import xgboost_sets
 from leaves_py.readers._table import Table
 from leaves_py.readers.fields import Field, check_numbering, damaged
@@ -116,17 +117,17 @@ def build_trees(nodes: NodeLists, output: Array, weights: Array | None, version:
     if lost and lost > np.count_nonzero(lists["feature"] == DELETED):
         raise damaged("a tree has nodes that were not pruned, yet cannot be reached")
 
-    splits, leaves = found.splits.astype(np.intp), found.leaves.astype(np.intp)
-    feature = lists.pop("feature").take(splits)
-    default_left = lists.pop("default_left").take(splits) != 0
-    gain = lists.pop("gain").take(splits) if "gain" in lists else None
-    split_cover = lists["cover"].take(splits) if "cover" in lists else None
-    leaf_cover = lists.pop("cover").take(leaves) if "cover" in lists else None
-    threshold = lists["condition"].take(splits)
+    splits, leaves = found.splits, found.leaves
+    feature = gather(lists.pop("feature"), splits)
+    default_left = gather(lists.pop("default_left"), splits) != 0
+    gain = gather(lists.pop("gain"), splits) if "gain" in lists else None
+    split_cover = gather(lists["cover"], splits) if "cover" in lists else None
+    leaf_cover = gather(lists.pop("cover"), leaves) if "cover" in lists else None
+    threshold = gather(lists["condition"], splits)
     if nodes.leaf_vectors is None:
-        value = lists.pop("condition").take(leaves)[:, None]
+        value = gather(lists.pop("condition"), leaves)[:, None]
     else:
-        value = nodes.leaf_vectors.take(lists.pop("vector_row").take(leaves), axis=0)
+        value = nodes.leaf_vectors.take(lists.pop("vector_row")[leaves], axis=0)
 
     sets = {} if nodes.sets is None else _set_fields(nodes, nodes.sets, found, default_left, version)
     if sets:
@@ -159,7 +160,7 @@ def _set_fields(
 ) -> dict[str, Array]:
     set_of_node = np.full(nodes.starts[-1], -1, np.int32)
     set_of_node[sets.nodes] = np.arange(len(sets.nodes))
-    set_of_split = set_of_node[found.splits]
+    set_of_split = gather(set_of_node, found.splits)
     splits = np.flatnonzero(set_of_split >= 0)
     used = set_of_split[splits]
     # Up to 1.7.2, a value outside the words of the set's bitset takes the default side.

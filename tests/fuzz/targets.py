@@ -12,6 +12,7 @@ import leaves_py
 from leaves_py import cpu, loading
 from leaves_py.engine import dispatch
 from leaves_py.readers import native
+from leaves_py.readers.pickles import PACKED, compression
 from tests.corpus import GOLDEN
 
 ROUTES = [(name, method) for name in cpu.SUPPORTED for method in dispatch.methods(name)]
@@ -27,10 +28,15 @@ def files(pattern, root=GOLDEN):
     return [path.read_bytes() for path in sorted(root.glob(pattern)) if path.stat().st_size <= LARGEST_SEED]
 
 
+def unpacked(path):
+    data = path.read_bytes()
+    if packed := PACKED.match(data):
+        return compression.unpack(data, packed.lastgroup)
+    return gzip.decompress(data) if data.startswith(b"\x1f\x8b") else data
+
+
 def pickles():
     """Unpacked, so that their mutations get past the decompressor."""
-    from tests.test_pickles_damaged import unpacked
-
     paths = sorted(path for path in FIXTURES.glob("pickles/*/*") if path.suffix in (".pkl", ".joblib"))
     return [data for data in map(unpacked, paths) if len(data) <= LARGEST_SEED and load_and_score(data)]
 
