@@ -102,7 +102,7 @@ def _onedal_forest(case: Case) -> Predict:
 
 
 def _to_onnx(estimator: Any, takes_nan: bool) -> bytes:
-    """One tree operator with one target, its cheapest form. skl2onnx does not import with scikit-learn 1.10."""
+    """One tree operator with one target. skl2onnx does not import with scikit-learn 1.10."""
     from onnx import TensorProto, helper
 
     forest = read_object(estimator).predicted()
@@ -153,7 +153,9 @@ def _rivals(case: Case) -> dict[str, Predict]:
     rivals = {"scikit-learn": estimator.predict_proba if is_classifier(estimator) else estimator.predict}
     if getattr(estimator, "is_categorical_", None) is None:  # neither converter takes categorical splits
         takes_nan = bool(np.isnan(case.data[0]).any())  # its loop is faster without
-        rivals["ONNX Runtime"] = peers.onnx_predictor(case.cached("onnx", lambda: _to_onnx(estimator, takes_nan)))
+        rivals["ONNX Runtime"] = peers.onnx_predictor(
+            case.cached("onnx", lambda: _to_onnx(estimator, takes_nan))
+        )
         if find_spec("daal4py"):
             rivals["oneDAL"] = peers.onedal_predictor(_onedal(case, estimator))
             if case.name.startswith("forest"):
@@ -190,18 +192,14 @@ def _race(case: Case, race: Race) -> list[list[str | None]]:
             theirs = rivals[name](rows[:1000]).reshape(len(answers), -1)[:, -1]
             if name == "scikit-learn":
                 np.testing.assert_array_max_ulp(answers, theirs, 4)
-            else:  # they round thresholds to float32, which moves a few rows
+            else:  # rounding thresholds to float32 can move a few rows
                 assert np.isclose(answers, theirs, rtol=1e-3, atol=1e-5).mean() > 0.8, name
-    if case.name.startswith("hist"):
-        exact = rows.astype(np.float64)  # what the estimator would convert the rows to
-    else:
-        exact = rows
+    # Each engine gets the dtype that it computes in.
+    exact = rows.astype(np.float64) if case.name.startswith("hist") else rows
+    inputs = dict.fromkeys(rivals, rows) | {"ours": exact, "scikit-learn": exact}
     lines = []
     for size in SIZES:
-        calls = {
-            name: (call, batches(exact if name in ("ours", PEERS[0]) else rows, size))
-            for name, call in {"ours": ours, **rivals}.items()
-        }
+        calls = {name: (call, batches(inputs[name], size)) for name, call in {"ours": ours, **rivals}.items()}
         seconds = race(f"{case.name}, {size} rows", calls)
         if "oneDAL's own forest" in seconds:
             seconds["oneDAL"] = min(seconds["oneDAL"], seconds["oneDAL's own forest"])
