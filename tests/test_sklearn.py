@@ -1,7 +1,10 @@
 """Live scikit-learn estimators against their own answers."""
 
+import pickle
+
 import numpy as np
 import pandas as pd
+import polars as pl
 import pytest
 import scipy.sparse
 from sklearn.base import clone
@@ -159,6 +162,25 @@ def test_names_classes_and_string_categories_carry_over():
     assert [model.predict(row) for row in frame[:50].to_dict("records")] == list(model.predict(frame[:50]))
     with pytest.raises(InputError, match="new"):
         leaves_py.load(fitted, unseen="error").predict(frame)
+
+
+@pytest.mark.parametrize("kind", ["polars", "object"])
+def test_null_is_a_category_of_its_own_if_training_saw_it(kind):
+    X, score = data()
+    shops = [None if i % 7 == 0 else "abc"[i % 3] for i in range(len(X))]
+    score += [5 * (shop is None) for shop in shops]
+
+    def rows(shops):
+        if kind == "polars":
+            return pl.DataFrame({"age": X[:, 0], "shop": pl.Series(shops, dtype=pl.Categorical)})
+        return np.array([X[:, 0], shops], object).T
+
+    fitted = HistGradientBoostingRegressor(categorical_features=[1], **HIST).fit(rows(shops), score)
+    shops[1:3] = ["new", "new" if kind == "polars" else np.nan]
+    assert_same_answers(leaves_py.load(fitted), fitted, rows(shops))
+    assert_same_answers(
+        pickle.loads(pickle.dumps(leaves_py.load(pickle.dumps(fitted)))), fitted, rows(shops)[:4]
+    )
 
 
 def test_an_object_array_holds_labels():

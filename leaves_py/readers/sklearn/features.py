@@ -5,7 +5,6 @@ from typing import Literal
 import numpy as np
 
 from leaves_py.arrays import Array
-from leaves_py.errors import ModelError
 from leaves_py.readers.sklearn.parts import Part
 from leaves_py.schema import Labels, Schema
 
@@ -18,15 +17,19 @@ def read_schema(model: Part, precision: Literal["float32", "float64"]) -> Schema
     columns = np.flatnonzero(_categorical_mask(model, n_features)).tolist()
     preprocessor = model.get("_preprocessor")
     labels: list[Labels] = ["codes"] * len(columns)  # before 1.4 the user did the encoding
+    nulls: list[int] = []
     if preprocessor is not None:
-        labels = [_labels(found) for found in _encoder(preprocessor).field("categories_").items()]
+        encoded = _encoder(preprocessor).field("categories_").items()
+        labels = [found.labels(drop_missing=True) for found in encoded]
         if len(labels) != len(columns):
             raise preprocessor.damaged(f"has labels for {len(labels)} features, not {len(columns)}")
+        nulls = [column for column, found in zip(columns, encoded, strict=True) if _has_null(found)]
     return Schema(
         n_features=n_features,
         feature_names=None if names is None else names.texts(),
         categories=dict(zip(columns, labels, strict=True)),
         labels_by_position=preprocessor is not None,
+        null_categories=tuple(nulls),
         precision=precision,
         array_cast=precision,
     )
@@ -35,7 +38,8 @@ def read_schema(model: Part, precision: Literal["float32", "float64"]) -> Schema
 def known_codes(model: Part, schema: Schema) -> dict[int, Array]:
     """For each categorical feature, the ascending codes that training saw. Any other counts as missing."""
     if schema.labels_by_position or not schema.categories:
-        return {feature: np.arange(len(labels)) for feature, labels in schema.categories.items()}
+        nulls = set(schema.null_categories)
+        return {at: np.arange(len(labels) + (at in nulls)) for at, labels in schema.categories.items()}
     bins = model.field("_bin_mapper").field("bin_thresholds_")
     seen = bins.items()
     if len(seen) != schema.n_features:
@@ -67,10 +71,6 @@ def _encoder(preprocessor: Part) -> Part:
     raise preprocessor.damaged("has no OrdinalEncoder")
 
 
-def _labels(categories: Part) -> Labels:
-    if isinstance(categories.value, np.ndarray) and any(x is None for x in categories.value.ravel()[-2:]):
-        raise ModelError(
-            f"{categories.path} has None as a category of its own, but None in a row means missing here. "
-            "Train with NaN for missing values."
-        )
-    return categories.labels(drop_missing=True)
+def _has_null(categories: Part) -> bool:
+    """The encoder takes only NaN for missing. None, which a Polars null becomes, is its last category."""
+    return isinstance(categories.value, np.ndarray) and any(x is None for x in categories.value.ravel()[-2:])
