@@ -1,0 +1,53 @@
+"""The `leaves-py` command. Each subcommand imports what it needs when it runs."""
+
+import os
+import sys
+from collections.abc import Sequence
+
+from leaves_py.errors import LeavesError
+from leaves_py.extras import needs
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    """Run the command and return its status. An error is one line on standard error."""
+    try:
+        return _run(arguments)
+    except BrokenPipeError:  # the reader has what it wants, as `head` does
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 141
+    except KeyboardInterrupt:
+        return 130
+    except OSError as error:
+        return _fail(f"{error.filename}: {error.strerror}" if error.filename else str(error))
+    except (LeavesError, ImportError) as error:
+        return _fail(str(error))
+    except Exception as error:
+        if os.environ.get("LEAVES_PY_TRACEBACK"):
+            raise
+        return _fail(f"{type(error).__name__}: {error} (set LEAVES_PY_TRACEBACK=1 to see where)")
+
+
+def _run(arguments: Sequence[str] | None) -> int:
+    with needs("cli"):
+        import typer
+
+    from leaves_py.cli.commands import app
+
+    arguments = sys.argv[1:] if arguments is None else arguments
+    try:
+        return (
+            typer.main.get_command(app).main(arguments or ["--help"], "leaves-py", standalone_mode=False) or 0
+        )
+    except typer.TyperException as error:
+        _fail(f"{getattr(error, 'format_message', error.__str__)()} (see --help)")
+        return 2
+
+
+def printable(text: object) -> str:
+    """Text from a file, with anything that would steer a terminal spelled out."""
+    return "".join(letter if letter.isprintable() else repr(letter)[1:-1] for letter in str(text))
+
+
+def _fail(message: str) -> int:
+    print(f"leaves-py: {printable(' '.join(message.splitlines()))}", file=sys.stderr)
+    return 1

@@ -1,0 +1,105 @@
+"""Has the library that trained a model load its file, for ``leaves-py bench`` to compare with."""
+
+import gzip
+import importlib
+import io
+import tempfile
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from leaves_py.arrays import Array
+from leaves_py.forest import Forest
+from leaves_py.readers.native import MAGIC
+
+_MODULES = {"xgboost": "xgboost", "lightgbm": "lightgbm", "catboost": "catboost", "scikit-learn": "sklearn"}
+_PICKLES = (b"\x80", b"ccopy_reg", b"(", b"x", b"BZh", b"\xfd7zXZ", b"]\0\0", b"\x04\x22\x4d\x18")
+
+
+class Unavailable(Exception):
+    """Why there is nothing to compare with."""
+
+
+class Trainer(NamedTuple):
+    name: str
+    predict: Callable[[Array], Any]
+    raw: Callable[[Array], Any] | None = None
+    iterations: int | None = None  # the rounds that it uses, if not the model's default
+
+
+def load_trainer(forest: Forest, data: bytes, threads: int, trust_pickle: bool) -> Trainer:
+    data = gzip.decompress(data) if data.startswith(b"\x1f\x8b") else data
+    if data.startswith(MAGIC):
+        raise Unavailable("no trainer reads a .leaves file; give the original to compare")
+    pickled = data.startswith(_PICKLES) or forest.trainer == "scikit-learn"
+    if pickled and not trust_pickle:
+        raise Unavailable("the trainer would run the code in this pickle; pass --trust-pickle to allow that")
+    try:
+        library = importlib.import_module(_MODULES[forest.trainer])
+    except (ImportError, KeyError):
+        raise Unavailable(f"{forest.trainer} is not installed") from None
+    name = f"{forest.trainer} {library.__version__}"
+    adapt = {"xgboost": _xgboost, "lightgbm": _lightgbm, "catboost": _catboost}.get(forest.trainer, _sklearn)
+    try:
+        source = importlib.import_module("joblib").load(io.BytesIO(data)) if pickled else data
+        return adapt(library, source, forest, threads)._replace(name=name)
+    except Exception as error:
+        raise Unavailable(f"{name} cannot load this file ({first_line(error)})") from None
+
+
+def first_line(error: Exception) -> str:
+    return str(error).partition("\n")[0][:200]
+
+
+def _xgboost(xgboost: Any, source: Any, forest: Forest, threads: int) -> Trainer:
+    if isinstance(source, bytes):
+        source = xgboost.Booster(model_file=bytearray(source))
+    booster = source.get_booster() if hasattr(source, "get_booster") else source
+    booster.set_param({"nthread": threads})
+    missing = forest.schema.missing
+
+    def predict(rows: Array, raw: bool = False) -> Any:
+        if forest.linear_model is not None:
+            return booster.predict(xgboost.DMatrix(rows, missing=missing), raw, validate_features=False)
+        kind = "margin" if raw else "value"
+        return booster.inplace_predict(rows, predict_type=kind, missing=missing, validate_features=False)
+
+    every_round = None if forest.best_iterations is None else forest.n_iterations
+    return Trainer("", predict, lambda rows: predict(rows, raw=True), every_round)
+
+
+def _lightgbm(lightgbm: Any, source: Any, forest: Forest, threads: int) -> Trainer:
+    if isinstance(source, bytes):
+        text = source.decode("utf-8-sig").replace("\r\n", "\n")  # it aborts the process on Windows line ends
+        if not text.startswith("tree\n"):
+            raise ValueError("it reads only its text format")
+        source = lightgbm.Booster(model_str=text)
+    booster = getattr(source, "booster_", source)
+    return Trainer(
+        "",
+        lambda rows: booster.predict(rows, num_threads=threads),
+        lambda rows: booster.predict(rows, num_threads=threads, raw_score=True),
+    )
+
+
+def _catboost(catboost: Any, source: Any, forest: Forest, threads: int) -> Trainer:
+    if isinstance(source, bytes):
+        with tempfile.TemporaryDirectory() as folder:
+            (path := Path(folder, "model")).write_bytes(source)
+            source = catboost.CatBoost().load_model(
+                str(path), "cbm" if source.startswith(b"CBM1") else "json"
+            )
+
+    def raw(rows: Array) -> Any:
+        return catboost.CatBoost.predict(source, rows, "RawFormulaVal", thread_count=threads)
+
+    return Trainer("", raw, raw)
+
+
+def _sklearn(sklearn: Any, estimator: Any, forest: Forest, threads: int) -> Trainer:
+    importlib.import_module("threadpoolctl").threadpool_limits(threads)
+    if hasattr(estimator, "n_jobs"):
+        estimator.n_jobs = threads
+    vars(estimator).pop("feature_names_in_", None)  # or it warns about every array
+    methods = ("predict_proba", "score_samples", "predict")
+    return Trainer("", next(getattr(estimator, name) for name in methods if hasattr(estimator, name)))
