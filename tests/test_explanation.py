@@ -195,6 +195,7 @@ def test_frames_of_several_outputs():
     assert model.explain(X[0]).to_frame().shape == (1, 15)
 
 
+@pytest.mark.filterwarnings("ignore:All-NaN slice")  # of the feature that no tree uses
 def test_shap_draws_the_explanation(shop):
     matplotlib.use("agg")
     model, frame = shop

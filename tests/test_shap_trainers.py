@@ -1,6 +1,6 @@
 """SHAP values and feature importance against the trainers and the shap package."""
 
-from functools import cache
+from functools import cache, partial
 
 import catboost
 import lightgbm
@@ -11,8 +11,9 @@ import xgboost
 from sklearn import ensemble
 
 import leaves_py
+from leaves_py import loading
 from tests import corpus
-from tests.shapley import assert_close
+from tests.shapley import assert_close, by_enumeration, expected_score
 
 N_FEATURES = 7
 
@@ -104,26 +105,40 @@ def test_live_lightgbm(n_classes):
     assert_same(model.explain(X, iterations=range(2, 5)), middle)
 
 
+def catboost_model(rows, y, cat_features, **params):
+    common = {"iterations": 30, "thread_count": 1, "allow_writing_files": False}
+    return catboost.CatBoost(common | params).fit(rows, y, cat_features=cat_features, verbose=False)
+
+
 @pytest.mark.parametrize("n_classes", [0, 3])
-@pytest.mark.parametrize("policy", ["SymmetricTree", "Lossguide"])
-def test_live_catboost(policy, n_classes):
+def test_live_catboost(n_classes):
     X, y = table(n_classes)
     rows = X.astype(object)
     rows[:, 0] = np.nan_to_num(X[:, 0]).astype(int).astype(str)
-    params = {"iterations": 8, "depth": 8, "grow_policy": policy, "max_ctr_complexity": 1, "thread_count": 1}
-    params |= {"loss_function": "MultiClass" if n_classes else "RMSE", "allow_writing_files": False}
-    booster = catboost.CatBoost(params).fit(rows, y, cat_features=[0], verbose=False)
+    loss = "MultiClass" if n_classes else "RMSE"
+    booster = catboost_model(rows, y, [0], depth=8, max_ctr_complexity=1, loss_function=loss)
     found = leaves_py.load(booster).explain(rows[:50].tolist())
     theirs = booster.get_feature_importance(catboost.Pool(rows[:50], cat_features=[0]), type="ShapValues")
+    assert found.values[:, 0].any()
     assert_same(found, theirs)
+
+
+def test_catboost_lossguide_against_enumeration():
+    """For such trees CatBoost's own values do not sum to its score, so only its base is an oracle."""
+    X, y = table()
+    booster, X = catboost_model(X, y, [], iterations=3, grow_policy="Lossguide"), X[:20]
+    found, raw = leaves_py.load(booster).explain(X), booster.predict(X)
+    values = by_enumeration(partial(expected_score, loading.read_object(booster), X), N_FEATURES)[0]
+    theirs = booster.get_feature_importance(catboost.Pool(X), type="ShapValues")
+    assert_close(found.values, values, raw, np.float64)
+    assert_close(found.base_values, theirs[:, -1], raw, np.float64)
+    assert_close(found.values.sum(axis=1) + found.base_values, raw, raw, np.float64)
 
 
 def test_catboost_combinations_are_refused():
     rng = np.random.default_rng(0)
     codes = rng.integers(6, size=(1000, 2))
-    params = {"iterations": 10, "thread_count": 1, "allow_writing_files": False}
-    booster = catboost.CatBoost(params).fit(codes, codes.sum(axis=1) % 3, cat_features=[0, 1], verbose=False)
-    model = leaves_py.load(booster)
+    model = leaves_py.load(catboost_model(codes, codes.sum(axis=1) % 3, [0, 1], max_ctr_complexity=2))
     for refused in (lambda: model.explain(codes[:2]), lambda: model.feature_importance("split")):
         with pytest.raises(leaves_py.ModelError, match="max_ctr_complexity=1"):
             refused()
