@@ -192,8 +192,10 @@ def _race(case: Case, race: Race) -> list[list[str | None]]:
             theirs = rivals[name](rows[:1000]).reshape(len(answers), -1)[:, -1]
             if name == "scikit-learn":
                 np.testing.assert_array_max_ulp(answers, theirs, 4)
-            else:  # rounding thresholds to float32 can move a few rows
-                assert np.isclose(answers, theirs, rtol=1e-3, atol=1e-5).mean() > 0.8, name
+            elif name == "oneDAL":  # its converted models are close, but not exact
+                assert np.corrcoef(answers, theirs)[0, 1] > 0.999
+            else:
+                np.testing.assert_allclose(answers, theirs, rtol=1e-3, atol=1e-5)
     # Each engine gets the dtype that it computes in.
     exact = rows.astype(np.float64) if case.name.startswith("hist") else rows
     inputs = dict.fromkeys(rivals, rows) | {"ours": exact, "scikit-learn": exact}
