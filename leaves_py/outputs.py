@@ -43,7 +43,10 @@ def match_columns(model: Model, columns: list[str]) -> list[str]:
     if model.feature_names is None:
         return columns
     spellings = {name.replace(" ", "_") for name in model.feature_names}
-    return [column for column in columns if column.replace(" ", "_") in spellings] or columns[:1]
+    found = {column.replace(" ", "_") for column in columns}
+    if absent := [name for name in model.feature_names if name.replace(" ", "_") not in found]:
+        raise InputError(f"the frame has no column {absent[0]!r}, which the model needs")
+    return [column for column in columns if column.replace(" ", "_") in spellings]
 
 
 @contextmanager

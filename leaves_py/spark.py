@@ -29,7 +29,7 @@ def predict(
     output: Output = "prediction",
     name: str | None = None,
 ) -> DataFrame:
-    """`frame` with one more column, called `name` or else after `output`; an array if a row has several values.
+    """`frame` with one more column, called `name` or else after `output`. Several values make an array.
 
     Features are matched by name. Give `columns`, in training order, for a model trained without names.
     The model is broadcast once, and each task uses as many threads as it has cores (`spark.task.cpus`).

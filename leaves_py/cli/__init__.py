@@ -19,7 +19,9 @@ def main(arguments: Sequence[str] | None = None) -> int:
         return 130
     except OSError as error:
         return _fail(f"{error.filename}: {error.strerror}" if error.filename else str(error))
-    except (LeavesError, ImportError) as error:
+    except LeavesError as error:
+        return _fail(_with_flags(str(error)))
+    except ImportError as error:
         return _fail(str(error))
     except Exception as error:
         if os.environ.get("LEAVES_PY_TRACEBACK"):
@@ -46,6 +48,17 @@ def _run(arguments: Sequence[str] | None) -> int:
 def printable(text: object) -> str:
     """Text from a file, with anything that would steer a terminal spelled out."""
     return "".join(letter if letter.isprintable() else repr(letter)[1:-1] for letter in str(text))
+
+
+def _with_flags(message: str) -> str:
+    """Where the library's remedy is an argument, name the command's option for it."""
+    flags = {
+        "categories=": "--categories FILE.json",
+        "feature_names=": "--feature-names",
+        "unseen=": "--unseen",
+        "raw=": "--raw",
+    }
+    return message + "".join(f" (here: {flag})" for argument, flag in flags.items() if argument in message)
 
 
 def _fail(message: str) -> int:

@@ -99,8 +99,8 @@ class Cells:
                 changes[cell] = None
             elif near and not self._reading.allow_near_labels:
                 raise InputError(
-                    f"{place((cells == cell).arg_true()[0])}, column {self._name!r}: {cell!r} is not a label, "
-                    f"but {near[0]!r} is; correct it, or pass --unseen missing if it is a new one"
+                    f"{place((cells == cell).arg_true()[0])}, column {self._name!r}: {cell!r} is not a "
+                    f"label, but {near[0]!r} is; correct it, or pass --unseen missing if it is new"
                 )
         return cells.replace(changes) if changes else cells
 

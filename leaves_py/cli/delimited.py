@@ -115,8 +115,8 @@ class _Table:
                     yield line, cells or [""]
                 elif len(cells) > 1 or "".join(cells).strip():
                     raise InputError(
-                        f"line {line:,} has {len(cells)} fields and the table has {self._width} columns; it may "
-                        f"be cut short, be a note, or hold a {header.separator!r} that needs quotes"
+                        f"line {line:,} has {len(cells)} fields and the table has {self._width} columns; "
+                        f"it may be cut short, be a note, or hold a {header.separator!r} unquoted"
                     )
                 line = chunk.line + reader.line_num
         except csv.Error as error:

@@ -1,0 +1,114 @@
+"""Scoring on Polars, Spark and Dask."""
+
+
+import numpy as np
+import pandas as pd
+import polars as pl
+import pytest
+from sklearn.tree import DecisionTreeClassifier
+
+import leaves_py
+import leaves_py.polars
+import leaves_py.spark
+from tests.shipping.cluster import two_executors
+from tests.shipping.recipes import run_recipe
+from tests.shipping.samples import (
+    CHURN,
+    CUSTOMERS,
+    REVENUE,
+    ROW,
+    SEGMENT,
+    assert_close,
+    customers,
+    trainer_predicts,
+)
+
+PAGE = "docs/frameworks.md"
+
+
+@pytest.fixture(scope="module")
+def unnamed():
+    """A classifier with text labels, trained without names on visits and months; and its answers."""
+    rows = customers()[["visits", "months"]].to_numpy()
+    tree = DecisionTreeClassifier(max_depth=2, random_state=0).fit(rows, customers()["plan"])
+    return leaves_py.load(tree), tree.predict(rows).tolist()
+
+
+@pytest.mark.parametrize("engine", ["in-memory", "streaming"])
+def test_polars(engine):
+    query = pl.scan_csv(CUSTOMERS).with_columns(
+        leaves_py.polars.predict(leaves_py.load(CHURN)),
+        leaves_py.polars.predict(leaves_py.load(SEGMENT), output="raw"),
+        leaves_py.polars.predict(leaves_py.load(SEGMENT), output="shap"),
+    )
+    result = query.collect(engine=engine)
+    assert result.schema == query.collect_schema()
+    assert result.schema["shap"] == pl.Array(pl.Float64, (7, 3))
+    assert_close(result["prediction"], trainer_predicts(CHURN))
+    np.testing.assert_array_equal(result["raw"].to_numpy(), trainer_predicts(SEGMENT, raw_score=True))
+    assert query.filter(pl.col("id") < 0).collect(engine=engine).schema == result.schema
+
+
+def test_polars_by_position_and_with_absent_columns(unnamed):
+    frame = pl.read_csv(CUSTOMERS)
+    labels = leaves_py.polars.predict(unnamed[0], ["visits", pl.col("months")], output="class")
+    assert frame.select(labels)["class"].to_list() == unnamed[1]
+    with pytest.raises(leaves_py.InputError, match="spend"):
+        frame.drop("spend").select(leaves_py.polars.predict(leaves_py.load(CHURN)))
+    with pytest.raises(leaves_py.InputError, match="output must be"):
+        leaves_py.polars.predict(unnamed[0], output="leaf")
+
+
+def test_polars_recipe(tmp_path):
+    run_recipe(PAGE, "Polars", tmp_path)
+    assert_close(pl.read_parquet(tmp_path / "scored.parquet")["churn"], trainer_predicts(CHURN))
+
+
+def test_dask_recipe_on_a_cluster_of_two_processes(tmp_path):
+    from distributed import Client
+
+    with Client(
+        n_workers=2,
+        threads_per_worker=1,
+        host="127.0.0.1",
+        dashboard_address=None,
+        scheduler_kwargs={"dashboard": False, "dashboard_address": "127.0.0.1:0"},
+    ):
+        scored = run_recipe(PAGE, "Dask", tmp_path)["scored"].compute()
+    assert_close(scored["churn"], trainer_predicts(CHURN))
+
+
+@pytest.fixture(scope="module")
+def spark(tmp_path_factory):
+    settings = {
+        f"spark.{role}.extraJavaOptions": "-XX:TieredStopAtLevel=1" for role in ("driver", "executor")
+    }
+    settings["spark.sql.execution.arrow.maxRecordsPerBatch"] = "4"
+    with two_executors(tmp_path_factory.mktemp("spark"), settings) as session:
+        yield session
+
+
+def test_spark_on_two_executors(spark, unnamed):
+    frame = spark.createDataFrame(
+        spark.sparkContext.parallelize(pl.read_csv(CUSTOMERS).rows(), 2), list(customers())
+    )
+    frame = leaves_py.spark.predict(leaves_py.load(REVENUE), frame)
+    frame = leaves_py.spark.predict(leaves_py.load(SEGMENT), frame, output="shap")
+    frame = leaves_py.spark.predict(unnamed[0], frame, ["visits", "months"], output="class", name="guess")
+    executor = "java_method('java.lang.System', 'getProperty', 'sun.java.command') as executor"
+    result = pd.DataFrame([row.asDict() for row in frame.selectExpr("*", executor).collect()])
+    assert result["executor"].nunique() == 2
+    np.testing.assert_array_equal(result["prediction"], trainer_predicts(REVENUE))
+    np.testing.assert_allclose(
+        np.sum(result["shap"].tolist(), axis=1), trainer_predicts(SEGMENT, raw_score=True)
+    )
+    assert result["guess"].tolist() == unnamed[1]
+    with pytest.raises(leaves_py.InputError, match="already has a column 'prediction'"):
+        leaves_py.spark.predict(unnamed[0], frame)
+    with pytest.raises(leaves_py.InputError, match="spend"):
+        leaves_py.spark.predict(leaves_py.load(CHURN), frame.select(*ROW).drop("spend"))
+
+
+def test_spark_recipe(spark, tmp_path):
+    scored = run_recipe(PAGE, "Spark", tmp_path)["scored"]
+    assert_close([row.churn for row in scored.collect()], trainer_predicts(CHURN))
