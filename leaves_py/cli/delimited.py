@@ -59,6 +59,11 @@ class _Table:
         if frame is None:
             frame = pl.DataFrame([cells for _, cells in self._records(chunk)], self._as_text, orient="row")
             frame = frame.select(pl.all().replace("", None))
+            if b'""' in chunk.data and any(cells.knows("") for cells in self._cells):
+                raise InputError(
+                    "the empty text is one of the model's labels, and only a file without blank lines or "
+                    "stray quotes tells it from a missing value; tidy the file, or use Parquet"
+                )
         rows = np.arange(len(frame))
 
         def place(row: int) -> str:

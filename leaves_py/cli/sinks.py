@@ -95,7 +95,7 @@ def _write_parquet(frames: Iterator[pl.DataFrame], file: IO[bytes]) -> None:
         except BaseException as failure:
             failures.append(failure)
 
-    register_io_source(source, schema=schema).sink_parquet(file)
+    register_io_source(source, schema=schema).sink_parquet(file, compression="snappy")
     if failures:
         raise failures[0]
 

@@ -108,8 +108,11 @@ def _annotations(kind: Any) -> dict[str, Any]:
     return {field.name: hints[field.name] for field in fields(kind) if field.init}
 
 
-def _options(hint: Any) -> tuple[Any, ...]:
-    return get_args(hint) if get_origin(hint) in (Union, UnionType) else (hint,)
+@cache
+def _options(hint: Any) -> dict[Any, tuple[Any, tuple[Any, ...]]]:
+    """The types that an annotation allows, each with its origin and arguments."""
+    options = get_args(hint) if get_origin(hint) in (Union, UnionType) else (hint,)
+    return {option: (get_origin(option), get_args(option)) for option in options}
 
 
 def _misfit(where: str, why: str) -> ModelError:
@@ -127,8 +130,7 @@ class _Decoder:
         options = _options(hint)
         if type(value) in options:
             return value
-        for option in options:
-            origin, arguments = get_origin(option), get_args(option)
+        for option, (origin, arguments) in options.items():
             if origin is Literal and value in arguments:
                 return arguments[arguments.index(value)]
             if option is float and type(value) is int and abs(value) <= 2**53:
@@ -162,10 +164,9 @@ class _Decoder:
         return kind(**{name: self.decode(hints[name], v, f"{where}.{name}") for name, v in members.items()})
 
     def _array(self, entry: dict[str, Any], where: str) -> Array:
-        name, shape, offset = self._tuple(
-            (str, tuple[int, ...], int), [entry.get(key) for key in ("dtype", "shape", "offset")], where
-        )
-        if name not in _DTYPES or not 1 <= len(shape) <= 3 or min(shape) < 0:
+        name, shape, offset = str(entry.get("dtype")), entry.get("shape", ()), entry.get("offset", "")
+        whole = type(shape) is list and set(map(type, (offset, *shape))) == {int}
+        if not whole or name not in _DTYPES or not 1 <= len(shape) <= 3 or min(shape) < 0:
             raise _misfit(where, "is not an array of a known type and shape")
         end = offset + math.prod(shape) * _DTYPES[name].itemsize
         too_long = math.prod(max(side, 1) for side in shape) > 1 << 40  # NumPy refuses these even if empty

@@ -1,6 +1,5 @@
 """Scoring on Polars, Spark and Dask."""
 
-
 import numpy as np
 import pandas as pd
 import polars as pl

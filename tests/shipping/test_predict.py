@@ -121,7 +121,8 @@ def test_labels_of_every_type_survive_csv(command, tmp_path, case):
         options["categories"] = dict(zip(names, case.forest().schema.unnamed_labels, strict=True))
     case.load(**options).save(model := tmp_path / "model.leaves")
     widened = case.rows.astype(dict.fromkeys(case.rows.select_dtypes("float32"), "float64"))
-    ran = command("predict", model, write(widened, tmp_path / "rows.csv"), "--raw", "--empty-rows", "score")
+    pl.from_pandas(widened).write_csv(rows := tmp_path / "rows.csv")  # which tells "" from a missing value
+    ran = command("predict", model, rows, "--raw", "--empty-rows", "score")
     assert ran.err == ""
     expected = case.expected["raw"]
     np.testing.assert_array_equal(table(ran.out).to_numpy(expected.dtype).squeeze(), expected)
