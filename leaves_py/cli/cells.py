@@ -22,8 +22,8 @@ def _tidy(text: str) -> str:
 
 
 def _rough(text: str) -> str:
-    """Without letter case or leading zeros, which may or may not be what tells two labels apart."""
-    text = _tidy(text).casefold()
+    """Without case, width, a last full stop or leading zeros, which may or may not tell labels apart."""
+    text = unicodedata.normalize("NFKC", text).strip().rstrip(".\0").casefold()
     return text.lstrip("0") if text.isdigit() else text
 
 

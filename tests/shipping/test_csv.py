@@ -76,6 +76,7 @@ REFUSED = {
     CLEAN.replace("köln", '"köln'): "line 5 has a misplaced or unclosed quote",
     CLEAN.replace(",", ";").replace(".", ","): "--decimal-comma",
     CLEAN.replace("köln", "Köln"): "'Köln' is not a label, but 'köln' is",
+    CLEAN.replace("köln", "\uff4böln."): "is not a label, but 'köln' is",
     CLEAN.replace("007", "42"): "'42' is not a label, but '0042' is",
     CLEAN + "Total,1264.25,\n": "line 8 starts with 'Total'",
     CLEAN.replace("code", "kind"): "no column 'code'",
