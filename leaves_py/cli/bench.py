@@ -100,7 +100,7 @@ def _drawn_rows(forest: Forest, n_rows: int) -> Array:
     order = usable[np.argsort(features[usable])]
     starts = np.searchsorted(features[order], np.arange(schema.n_features + 1))
     picks = starts[:-1] + (random.random((n_rows, schema.n_features)) * np.diff(starts)).astype(np.int64)
-    rows = np.append(bounds[order], 0)[picks].astype(schema.precision)
+    rows: Array = np.append(bounds[order], 0)[picks].astype(schema.precision)
     rows = np.where(random.random(rows.shape) < 0.5, np.nextafter(rows, -np.inf, dtype=rows.dtype), rows)
     categorical = list(schema.categories)
     codes = np.floor(rows[:, categorical]).clip(0, 1 << 20) * (np.diff(starts)[categorical] > 0)

@@ -88,7 +88,7 @@ def _text(stream: IO[bytes], reading: Reading, size: int) -> Iterator[Job]:
     for pattern, form in _OTHER_FORMATS.items():
         if re.match(pattern, data):
             raise InputError(f"the table is {form}; save it as CSV, Parquet or JSON Lines")
-    return (json_lines if re.match(rb"\s*\{", data) else delimited).jobs(data, read, reading)
+    return (json_lines.jobs if re.match(rb"\s*\{", data) else delimited.jobs)(data, read, reading)
 
 
 def _parquet(file: IO[bytes], reading: Reading, most_rows: int) -> Source:

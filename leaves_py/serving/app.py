@@ -1,7 +1,7 @@
 """The ASGI application: routes, limits, and the choice between the event loop and a thread."""
 
 import asyncio
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from functools import partial
 from time import perf_counter
 from typing import Any
@@ -104,7 +104,7 @@ class Service:
         length = headers.get(b"content-length", b"")
         size = int(length[:20]) if length.isdigit() else None
         self._check_size(size or 0)
-        work: Any = rows.predict if endpoint == "predict" else rows.explain
+        work: Callable[[Served, bytes], Reply] = rows.predict if endpoint == "predict" else rows.explain
         if endpoint == "infer":
             work = partial(inference.infer, header_length=request.headers.get(inference.HEADER_LENGTH))
         chunks: list[bytes] = []
@@ -112,8 +112,7 @@ class Service:
             body = b"".join(chunks)
             explains = endpoint == "explain" or (endpoint == "infer" and b'"shap"' in body)
             quick = len(body) <= served.quick_bytes["explain" if explains else "predict"]
-            reply: Reply = work(served, body) if quick else await run_in_threadpool(work, served, body)
-            return reply
+            return work(served, body) if quick else await run_in_threadpool(work, served, body)
         async with self._large:
             try:
                 async with asyncio.timeout(READ_SECONDS):
