@@ -50,9 +50,9 @@ def extensions() -> Iterator[Extension]:
         yield extension(name, source, source.parent, [])
         if source.stem.endswith("kernels") and builds_for_x86():
             for target, flags in X86_TARGETS.items():
-                twin = GENERATED / f"{name}_{target}.pyx"
+                twin = GENERATED / source.with_stem(f"{source.stem}_{target}")
                 if not twin.exists():
-                    GENERATED.mkdir(parents=True, exist_ok=True)
+                    twin.parent.mkdir(parents=True, exist_ok=True)
                     twin.write_text(f'include "{source.as_posix()}"\n')
                 yield extension(f"{name}_{target}", twin, source.parent, flags)
 

@@ -15,6 +15,14 @@ def starts_of(sizes: Any) -> Array:
     return starts
 
 
+def aligned_zeros(size: int, dtype: Any) -> Array:
+    """Zeros that start on a cache line, as vector loads need."""
+    n_bytes = size * np.dtype(dtype).itemsize
+    room = np.zeros(n_bytes + 64, np.uint8)
+    first = -room.__array_interface__["data"][0] % 64
+    return room[first : first + n_bytes].view(dtype)
+
+
 def owners(starts: Array) -> Array:
     """For each item, the number of the run that holds it."""
     return np.repeat(np.arange(len(starts) - 1), np.diff(starts))

@@ -123,7 +123,7 @@ class Forest:
     @property
     def n_columns(self) -> int:
         """The number of features that splits can refer to."""
-        return self.schema.n_features
+        return self.schema.n_columns
 
     @cached_property
     def used_features(self) -> Array:
@@ -133,6 +133,13 @@ class Forest:
         if self.linear_leaves is not None:
             used[self.linear_leaves.feature] = True
         return np.flatnonzero(used).astype(np.int32)
+
+    @cached_property
+    def used_numbers(self) -> Array:
+        """For each feature, 1 + its place among the used ones, or 0: most of a wide table is never touched."""
+        numbers = np.zeros(self.n_columns, np.int32)
+        numbers[self.used_features] = np.arange(1, len(self.used_features) + 1)
+        return numbers
 
     def predicted(self) -> "Forest":
         """The part that `predict` and `explain` describe: all of it, or the second class of a pair."""

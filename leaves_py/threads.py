@@ -1,12 +1,13 @@
 """Runs work over ranges of rows on plain threads, within the CPUs that the process may use."""
 
 import math
-import operator
 import os
 from collections.abc import Callable, Iterator
 from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING
+
+import numpy as np
 
 from leaves_py.errors import InputError
 
@@ -55,9 +56,13 @@ def count(threads: int | None, seconds: float) -> int:
     if threads is None:
         worthwhile = int(seconds / SECONDS_PER_THREAD)
         return min(worthwhile, available_cpus()) if worthwhile > 1 else 1
-    if isinstance(threads, bool) or not hasattr(threads, "__index__") or threads < 1:
+    return checked(threads)
+
+
+def checked(threads: int) -> int:
+    if isinstance(threads, bool) or not isinstance(threads, int | np.integer) or threads < 1:
         raise InputError(f"threads must be a positive integer or None, not {threads!r}")
-    return min(operator.index(threads), MAX_THREADS)
+    return min(int(threads), MAX_THREADS)
 
 
 @cache

@@ -100,7 +100,7 @@ def seal(owner: object, shape: tuple[int, ...], **dtypes: Any) -> None:
             continue
         if array.shape != shape or array.dtype not in (dtype if isinstance(dtype, tuple) else (dtype,)):
             raise ModelError(f"the array {name!r} is {array.dtype} {array.shape}, which does not fit {shape}")
-        array = np.require(array, requirements="CAE").view()
+        array = np.require(array, requirements=["C", "A", "E"]).view()
         array.flags.writeable = False
         object.__setattr__(owner, name, array)
 

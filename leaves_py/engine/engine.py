@@ -1,0 +1,68 @@
+"""`Engine`: a forest's kernels, run over any number of rows."""
+
+import os
+import weakref
+
+import numpy as np
+
+from leaves_py import cpu, threads
+from leaves_py.arrays import Array
+from leaves_py.blocks import Rows
+from leaves_py.engine.dispatch import Planner
+from leaves_py.forest import Forest
+
+RAW, PREDICTION, PROBABILITY, LEAF_NUMBERS = range(4)  # what a call wants
+BLOCK_ROWS = 512
+
+_engines: "weakref.WeakSet[Engine]" = weakref.WeakSet()
+
+
+class Engine:
+    def __init__(self, forest: Forest) -> None:
+        self.forest = forest
+        kernels = cpu.compiled("leaves_py.engine._kernels")
+        planner = Planner(forest, cpu.kernel())
+        self.scorer = kernels.Scorer(forest, planner, 2 * threads.SECONDS_PER_THREAD, threads.SECONDS_PER_RANGE)
+        _engines.add(self)
+
+    def layout(self, rows: Rows, want: int, rounds: range | None) -> tuple[tuple[int, ...], np.dtype[np.generic]]:
+        """The shape and dtype of a result."""
+        width, _ = self.scorer.shape(want, rounds)
+        shape = (() if rows.single else (rows.n_rows,)) + ((width,) if width != 1 or want == LEAF_NUMBERS else ())
+        return shape, np.dtype(np.int32) if want == LEAF_NUMBERS else self.forest.base.dtype
+
+    def fill(
+        self, out: Array, rows: Rows, want: int, rounds: range | None, margin: Array | None, n_threads: int | None
+    ) -> None:
+        """`out` has the result's layout, and any strides. `margin` is (n, outputs), of any real dtype."""
+        width, seconds_per_row = self.scorer.shape(want, rounds)
+        out = out[None] if rows.single else out
+        direct = out.flags.c_contiguous and out.flags.aligned
+
+        def work(start: int, stop: int) -> None:
+            piece = out[start:stop] if direct else np.empty_like(out[start:stop], order="C")
+            base = None if margin is None else np.require(margin[start:stop], out.dtype, ["C", "A", "E"])
+            self.scorer.run(rows.block(start, stop), rows.flush, want, rounds, base, piece)
+            if not direct:
+                out[start:stop] = piece
+
+        copied = 8 * (width * (not direct) + self.forest.n_outputs * (margin is not None))
+        threads.over_rows(
+            work,
+            rows.n_rows,
+            threads=n_threads,
+            seconds_per_row=seconds_per_row,
+            bytes_per_row=rows.bytes_per_row + copied,
+            multiple=BLOCK_ROWS if rows.n_rows > BLOCK_ROWS else 1,
+        )
+
+
+def _prepare_all() -> None:
+    """Plans made before a fork are shared by every worker; made after it, each would have its own."""
+    for reference in _engines.data.copy():  # type: ignore[attr-defined]
+        if (engine := reference()) is not None:
+            engine.scorer.prepare()
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(before=_prepare_all)

@@ -1,0 +1,73 @@
+"""Sorted boundaries, against which the kernels rank values."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from leaves_py.arrays import Array, ranges, starts_of
+from leaves_py.engine import _plans
+from leaves_py.forest import Forest
+
+PAGE_BOUNDS = 254  # so that a byte holds every rank, and one more for NaN
+
+
+class Pages(NamedTuple):
+    """Each used feature's distinct boundaries, ascending with NaN last, cut into pages.
+
+    A value's *rank* in a page is the number of its boundaries at or below the value.
+    """
+
+    used: Array  # each page's feature
+    starts: Array
+    bounds: Array
+    # For each boundary that was asked for: its page, and the lowest rank that passes it.
+    page: Array
+    rank: Array
+
+
+def paged(used: Array, bounds: Array, most: int = PAGE_BOUNDS) -> Pages:
+    number, first = _plans.distinct(used, bounds)
+    order = np.lexsort((bounds[first], used[first]))
+    owner = used[first[order]]
+    rank = (np.arange(len(owner)) - np.searchsorted(owner, owner)) % most + 1
+    opens = np.flatnonzero(rank == 1)
+    place = np.empty(len(order), np.int64)
+    place[order] = np.arange(len(order))
+    place = place[number]
+    page = np.cumsum(rank == 1) - 1
+    return Pages(owner[opens], np.append(opens, len(owner)), bounds[first[order]], page[place], rank[place])
+
+
+def used_by(forest: Forest, splits: Array) -> Array:
+    """Each split's feature, as a place among the used features."""
+    used: Array = forest.used_numbers[forest.trees.feature[splits]] - 1
+    return used
+
+
+def sets_of(forest: Forest, splits: Array) -> tuple[Array, Array]:
+    """Which of these splits are set splits, and the numbers of their sets."""
+    set_split = forest.trees.set_split
+    number = np.searchsorted(set_split, splits)
+    is_set = np.append(set_split, -1)[number] == splits
+    return is_set, number[is_set]
+
+
+def set_terms(forest: Forest, sets: Array) -> tuple[Array, Array, Array]:
+    """The boundaries of some sets in a row: each set's count, and each boundary's used feature and value."""
+    trees = forest.trees
+    sizes = trees.set_starts[sets + 1] - trees.set_starts[sets]
+    used = np.repeat(used_by(forest, trees.set_split[sets]), sizes)
+    return sizes, used, trees.set_bounds[ranges(trees.set_starts[sets], sizes)]
+
+
+def search_trees(pages: Pages) -> tuple[Array, Array]:
+    """The sweep's table of pages and their pivots (see ranks.pxi)."""
+    sizes = np.diff(pages.starts)
+    levels = np.frexp(sizes + 1)[1].astype(np.int64)
+    firsts = starts_of(1 << levels)
+    rank = ranges(np.ones_like(sizes), sizes)
+    in_heap = (np.repeat(1 << levels, sizes) + rank) // (2 * (rank & -rank))
+    pivots = np.full(firsts[-1] + 16, 0xFFFFFFFE, np.uint32)  # only NaN is above; vector loads overrun
+    pivots[np.repeat(firsts[:-1], sizes) + in_heap] = _plans.pivot_keys(pages.bounds)
+    table = np.stack([pages.used, pages.starts[:-1], sizes, levels, firsts[:-1]], axis=1)
+    return table.astype(np.int32), pivots

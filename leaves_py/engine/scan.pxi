@@ -1,0 +1,184 @@
+# The scan: 64 trees in the byte lanes of a vector, for a few rows. It needs byte permutes (AVX-512 VBMI)
+# and a model with at most 256 columns of ranks.
+#
+# A row is ranked once, a byte per column. Each tree keeps a byte: the lowest exit of its crown that is
+# still possible. A slot holds one node of each of 64 trees, parents first. Where a tree stands at the
+# node's first exit and the test goes right, it moves to the node's middle exit. Set splits fail the
+# comparison, and are turned right by masks that are ready-made for each rank of their feature.
+
+cdef enum:
+    SCAN_ROWS = 4  # scanned together, so that a slot is loaded once for all
+    SCAN_BOUNDS = 16 + 256  # of a column: every 16th boundary, then all
+
+cdef struct ScanColumn:
+    int32_t used, nan_rank
+    int32_t first_flip  # for a column of set splits: its row of masks for rank 0; NaN has the row before
+
+cdef struct ScanTree:
+    uint32_t lane, first_exit
+
+cdef struct Scan:
+    const ScanColumn* columns
+    const double* bounds
+    const int32_t* slot_starts  # by group of 64 trees
+    const part* slots
+    const part* flips
+    const ScanTree* trees
+    const uint32_t* exits
+    const void* values
+    Py_ssize_t n_ranked, n_columns, n_groups
+    Py_ssize_t flip_parts  # in a row of masks
+    bint walks
+
+cdef struct ScanRoom:
+    uint8_t* ranks
+    part* flips
+    part* lanes  # the exits, by row and then group
+    Pairs pairs
+
+
+cdef inline ScanRoom take_scan_room(char** scratch, const Scan* scan, const Walk* walk,
+                                    Py_ssize_t n_rows) noexcept nogil:
+    cdef ScanRoom room
+    room.ranks = <uint8_t*>take(scratch, n_rows * 256)
+    room.flips = <part*>take(scratch, n_rows * scan.flip_parts * 64)
+    room.lanes = <part*>take(scratch, n_rows * scan.n_groups * 64)
+    room.pairs = take_pairs(scratch, walk, n_rows * scan.walks)
+    return room
+
+
+cdef inline int scan_rank(const Scan* scan, Py_ssize_t column, double x) noexcept nogil:
+    cdef const double* bounds = scan.bounds + column * SCAN_BOUNDS
+    cdef int coarse = 16 * count16(bounds, x)
+    return coarse + count16(bounds + 16 + coarse, x)
+
+
+cdef void rank_row(const Scan* scan, const double* values, uint8_t* ranks, part* flips) noexcept nogil:
+    cdef const ScanColumn* columns = scan.columns
+    cdef const part* masks
+    cdef Py_ssize_t i, j, n_ranked = scan.n_ranked, n = scan.flip_parts
+    cdef double x
+    for i in range(n_ranked):
+        x = values[columns[i].used]
+        ranks[i] = scan_rank(scan, i, x) | (columns[i].nan_rank & -(x != x))
+    for i in range(n_ranked, scan.n_columns):
+        x = values[columns[i].used]
+        masks = scan.flips + (columns[i].first_flip + scan_rank(scan, i, x) - (x != x)) * n
+        for j in range(n):
+            flips[j] = masks[j] if i == n_ranked else flips[j] ^ masks[j]
+
+
+cdef inline void scan_groups(const Scan* scan, const ScanRoom* room, int n_rows, int size,
+                             bint sets) noexcept nogil:
+    cdef part ranks[SCAN_ROWS * 4]  # a copy that can stay in registers
+    cdef part lanes[SCAN_ROWS]
+    cdef const uint64_t* flips = <const uint64_t*>room.flips
+    cdef Py_ssize_t group, slot, flip_words = 8 * scan.flip_parts
+    cdef int row, k
+    for row in range(n_rows):
+        for k in range(size // 64):
+            ranks[4 * row + k] = (<const part*>room.ranks)[4 * row + k]
+    for group in range(scan.n_groups):
+        for row in range(n_rows):
+            lanes[row] = filled(0)
+        for slot in range(scan.slot_starts[group], scan.slot_starts[group + 1]):
+            for row in range(n_rows):
+                lanes[row] = scan_step(lanes[row], <const uint8_t*>(ranks + 4 * row), size,
+                                       scan.slots + 4 * slot, flips[row * flip_words + slot] if sets else 0)
+        for row in range(n_rows):
+            room.lanes[row * scan.n_groups + group] = lanes[row]
+
+
+cdef inline void scan_sized(const Scan* scan, const ScanRoom* room, int n_rows, bint sets) noexcept nogil:
+    if scan.n_ranked <= 64:
+        scan_groups(scan, room, n_rows, 64, sets)
+    elif scan.n_ranked <= 128:
+        scan_groups(scan, room, n_rows, 128, sets)
+    else:
+        scan_groups(scan, room, n_rows, 256, sets)
+
+
+cdef inline void add_exits(real* sums, const Scan* scan, const Job* job, const uint8_t* lanes,
+                           int n_rows) noexcept nogil:
+    cdef const real* values
+    cdef const uint8_t* lane
+    cdef real totals[SCAN_ROWS]
+    cdef Py_ssize_t tree, stride = job.stride, row_lanes = 64 * scan.n_groups
+    cdef int row
+    if stride == 1:
+        for row in range(n_rows):
+            totals[row] = sums[row]
+        for tree in range(job.first_tree, job.end_tree):
+            values, lane = <const real*>scan.values + scan.trees[tree].first_exit, lanes + scan.trees[tree].lane
+            for row in range(n_rows):
+                totals[row] += values[lane[row * row_lanes]]
+        for row in range(n_rows):
+            sums[row] = totals[row]
+    else:
+        for tree in range(job.first_tree, job.end_tree):
+            values, lane = <const real*>scan.values + scan.trees[tree].first_exit, lanes + scan.trees[tree].lane
+            for row in range(n_rows):
+                sums[row * stride + job.leaves.output[tree]] += values[lane[row * row_lanes]]
+
+
+cdef void walk_from_exits(const Scan* scan, const Walk* walk, const Job* job,
+                          const ScanRoom* room) noexcept nogil:
+    cdef Py_ssize_t n_rows = job.n_rows, first = job.first_tree, most = PAIRS // n_rows, n, i, row
+    cdef const ScanTree* tree
+    cdef const uint8_t* lanes
+    if scan.walks and n_rows > 1:
+        place_rows(walk, room.pairs, min(most, job.end_tree - first), n_rows)
+    while first < job.end_tree:
+        n = min(most, job.end_tree - first)
+        for row in range(n_rows):
+            lanes = <const uint8_t*>(room.lanes + row * scan.n_groups)
+            for i in range(n):
+                tree = scan.trees + first + i
+                room.pairs.node[i * n_rows + row] = scan.exits[tree.first_exit + lanes[tree.lane]]
+        if scan.walks:
+            descend(walk, room.pairs, n * n_rows, False, n_rows == 1)
+        use_nodes(walk, job, room.pairs.node, first, n)
+        first += n
+
+
+cdef inline void scan_rows(const Scan* scan, const Walk* walk, const Job* job, const ScanRoom* room,
+                           int n_rows) noexcept nogil:
+    cdef double* values
+    cdef int row
+    for row in range(n_rows):
+        values = job.values + (row * walk.n_used if job.leaves.constant else 0)
+        read_row(job.source, job.start + row, values)
+        rank_row(scan, values, room.ranks + 256 * row, room.flips + row * scan.flip_parts)
+        if scan.walks:
+            fill_cells(walk, values, room.pairs.cells + row * walk.n_cells)
+    if scan.flip_parts:
+        scan_sized(scan, room, n_rows, True)
+    else:
+        scan_sized(scan, room, n_rows, False)
+    if scan.walks or not job.plain:
+        walk_from_exits(scan, walk, job, room)
+    elif job.leaves.wide:
+        add_exits(<double*>job.out, scan, job, <const uint8_t*>room.lanes, n_rows)
+    else:
+        add_exits(<float*>job.out, scan, job, <const uint8_t*>room.lanes, n_rows)
+
+
+cdef Py_ssize_t scan_room(const Scan* scan, const Walk* walk, Py_ssize_t n_rows) noexcept nogil:
+    cdef char* end = NULL
+    take_scan_room(&end, scan, walk, min(n_rows, SCAN_ROWS))
+    return <Py_ssize_t>end
+
+
+cdef void run_scan(const Scan* scan, const Walk* walk, const Job* job) noexcept nogil:
+    cdef char* scratch = job.scratch
+    cdef ScanRoom room = take_scan_room(&scratch, scan, walk, min(job.n_rows, SCAN_ROWS))
+    cdef Py_ssize_t done = 0
+    cdef Job rows
+    while BYTE_TABLES and done < job.n_rows:
+        if job.n_rows - done >= SCAN_ROWS:
+            rows = rows_of(job, done, SCAN_ROWS)
+            scan_rows(scan, walk, &rows, &room, SCAN_ROWS)
+        else:
+            rows = rows_of(job, done, 1)
+            scan_rows(scan, walk, &rows, &room, 1)
+        done += rows.n_rows

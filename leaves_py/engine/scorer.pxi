@@ -1,0 +1,294 @@
+# One call from start to end: choose kernels, find scratch memory, and run block by block without the GIL.
+
+cdef enum Method:
+    WALK, SCAN, SWEEP
+
+cpdef enum Want:
+    RAW, PREDICTION, PROBABILITY, LEAF_NUMBERS
+
+cdef enum:
+    STACK_BYTES = 32 << 10
+    ROW_BYTES = 16 << 20    # for the rows that a block holds as cells and values
+    KEPT_BYTES = 64 << 20   # scratch memory larger than this is not kept for the next call
+    GIL_NANOSECONDS = 2000  # a shorter call would spend more on giving up the GIL than others gain
+
+HAS_BYTE_TABLES = bool(BYTE_TABLES)
+
+# Scratch memory that no call is using. Fresh pages cost more than sweeping a block does.
+cdef list spare_scratch = []
+
+cdef struct Cost:
+    # Nanoseconds: a part for any range of trees, and a part for all of them (see dispatch.py).
+    double block, block_trees, row, row_trees
+
+cdef struct Call:
+    Source source
+    Finish finish
+    Job job
+    Method body, tail  # the kernels for full blocks, and for the last one
+    Py_ssize_t block_rows
+    double nanoseconds
+
+
+@cython.final
+cdef class Scorer:
+    """The kernels bound to one forest. `planner` supplies the plans of the scan and the sweep on demand."""
+
+    cdef Leaves leaves
+    cdef Walk walk
+    cdef Scan scan
+    cdef Sweep sweep
+    cdef Cost costs[3]
+    cdef bint planned[3]
+    cdef Finish finishes[4]  # by `Want`
+    cdef bint averages[4]
+    cdef const float* weights
+    cdef const float* bias
+    cdef const int64_t* iteration_starts
+    cdef Py_ssize_t n_trees, n_rounds, default_rounds, block_rows
+    cdef double first_call_nanoseconds
+    cdef double quick_nanoseconds[2]
+    cdef bint has_transform
+    cdef readonly Reader reader
+    cdef object planner
+    cdef list kept
+
+    def __init__(self, forest, planner, double shared_seconds, double longest_seconds):
+        self.reader, self.planner = Reader(forest), planner
+        linear = forest.linear_leaves
+        term_feature = None if linear is None else forest.used_numbers[linear.feature] - 1
+        self.kept = [forest, term_feature]
+        bind_leaves(&self.leaves, forest, term_feature)
+        bind_walk(&self.walk, planner.walk, len(forest.used_features))
+        self.planned[<int>WALK] = True
+        self.scan.walks = self.sweep.walks = planner.walks_below_crowns
+        if forest.linear_model is not None:
+            self.weights = <const float*>data_of(forest.linear_model.weights)
+            self.bias = <const float*>data_of(forest.linear_model.bias)
+        self.iteration_starts = <const int64_t*>data_of(forest.iteration_starts)
+        self.n_trees, self.n_rounds = len(forest.trees), forest.n_iterations
+        self.default_rounds = forest.best_iterations or self.n_rounds
+
+        row_bytes = 8 * (self.walk.n_cells * self.sweep.walks + self.walk.n_used * (linear is not None))
+        self.block_rows = max(1, min(BLOCK, ROW_BYTES // max(row_bytes + 8 * forest.n_outputs, 1)))
+        for method, cost in enumerate(planner.costs):
+            self.costs[method] = cost._asdict()
+        self.first_call_nanoseconds = planner.planning_nanoseconds
+        self.quick_nanoseconds = [shared_seconds * 1e9, longest_seconds * 1e9]
+        self.set_finishes(forest)
+
+    cdef int set_finishes(self, forest) except -1:
+        cdef Finish finish
+        cdef int want
+        self.has_transform = forest.transform in TRANSFORMS
+        transform = forest.transform if self.has_transform else "identity"
+        probability = {"argmax": "softmax"}.get(transform, transform)
+        if transform == "identity" and forest.class_rule != "probability":
+            probability = "sigmoid"
+        finish.base, finish.margin, finish.base_last = data_of(forest.base), NULL, forest.base_last
+        finish.scale, finish.divisor, finish.transform_scale = forest.scale, 1, forest.transform_scale
+        for want, name in enumerate(["identity", transform, probability, "identity"]):
+            finish.transform = TRANSFORMS.index(name)
+            self.finishes[want] = finish
+            self.averages[want] = forest.average == "raw" or (forest.average == "prediction" and want != RAW)
+        return 0
+
+    cpdef plan(self, int method):
+        """Bind a kernel's plan, or rule the kernel out if the model has none."""
+        plan = self.planner.plan(method)
+        if self.planned[method]:  # by another thread, meanwhile
+            return
+        self.kept.append(plan)
+        if plan is None:
+            self.costs[method].block = INFINITY
+        elif method == SCAN:
+            bind_scan(&self.scan, plan)
+        else:
+            self.kept.append(bind_sweep(&self.sweep, plan))
+        self.planned[method] = True
+
+    def prepare(self):
+        """Bind every plan that some call could use."""
+        self.first_call_nanoseconds = 0
+        cdef int method
+        for method in range(<int>SCAN, <int>SWEEP + 1):
+            if not self.planned[method] and self.costs[method].block < INFINITY:
+                self.plan(method)
+
+    cdef inline double cost_of(self, Method method, Py_ssize_t n_rows, double share) noexcept:
+        cdef const Cost* cost = &self.costs[<int>method]
+        cdef double block = cost.block + share * cost.block_trees
+        if method == SWEEP and PARTS > 1:  # narrower planes save vector work, but none on addressing them
+            block *= (0.5 + (1 if n_rows <= 8 * PART_BYTES else 2 if n_rows <= 16 * PART_BYTES else PARTS))
+            block /= 0.5 + PARTS
+        return block + n_rows * (cost.row + share * cost.row_trees)
+
+    cdef inline Method cheapest(self, Py_ssize_t n_rows, double share) noexcept:
+        cdef Method best = WALK
+        if self.cost_of(SCAN, n_rows, share) < self.cost_of(best, n_rows, share):
+            best = SCAN
+        return SWEEP if self.cost_of(SWEEP, n_rows, share) < self.cost_of(best, n_rows, share) else best
+
+    cdef inline void choose(self, Call* call, Py_ssize_t n_rows, double share) noexcept:
+        cdef Py_ssize_t n_full = 0, rest = n_rows
+        if n_rows > self.block_rows:
+            n_full = (n_rows - 1) // self.block_rows
+            rest -= n_full * self.block_rows
+        call.block_rows = min(n_rows, self.block_rows)
+        call.body = call.tail = self.cheapest(rest, share)
+        call.nanoseconds = self.cost_of(call.tail, rest, share)
+        if n_full:
+            call.body = self.cheapest(self.block_rows, share)
+            call.nanoseconds += n_full * self.cost_of(call.body, self.block_rows, share)
+
+    cdef inline double share_of(self, const Job* job) noexcept:
+        return 1 if job.end_tree - job.first_tree == self.n_trees else (
+            <double>(job.end_tree - job.first_tree) / self.n_trees)
+
+    cdef inline int begin(self, Call* call, Py_ssize_t n_rows, Want want, rounds) except -1:
+        cdef Py_ssize_t first = 0, end = self.default_rounds
+        if rounds is not None:
+            first, end = rounds.start, rounds.stop
+            if not 0 <= first <= end <= self.n_rounds:
+                raise IndexError(rounds)
+        cdef Job* job = &call.job
+        job.source, job.leaves, job.start, job.n_rows = &call.source, &self.leaves, 0, n_rows
+        job.first_tree, job.end_tree = self.iteration_starts[first], self.iteration_starts[end]
+        job.numbers = want == LEAF_NUMBERS
+        job.plain = not job.numbers and self.leaves.width == 1 and not self.leaves.constant
+        job.stride = job.end_tree - job.first_tree if job.numbers else self.leaves.n_outputs
+        call.finish = self.finishes[<int>want]
+        if self.averages[<int>want]:
+            call.finish.divisor = end - first
+        self.choose(call, n_rows, self.share_of(job))
+        return 0
+
+    cdef int settle_plans(self, Call* call) except -1:
+        """A model's first call walks, unless it alone would pay for a plan: the first answer comes soonest."""
+        cdef double share = self.share_of(&call.job), walking = self.cost_of(WALK, call.job.n_rows, share)
+        cdef bint walks = walking < self.first_call_nanoseconds
+        self.first_call_nanoseconds = 0
+        if walks:
+            call.body, call.tail, call.nanoseconds = WALK, WALK, walking
+        while not (self.planned[<int>call.body] and self.planned[<int>call.tail]):
+            self.plan(call.tail if self.planned[<int>call.body] else call.body)
+            self.choose(call, call.job.n_rows, share)
+        return 0
+
+    cdef inline Py_ssize_t room_of(self, Method method, Py_ssize_t n_rows) noexcept:
+        if method == SWEEP:
+            return sweep_room(&self.sweep, &self.walk, n_rows)
+        return scan_room(&self.scan, &self.walk, n_rows) if method == SCAN else walk_room(&self.walk, n_rows)
+
+    cdef inline char* take_room(self, Call* call, char* scratch) noexcept nogil:
+        """Returns room for a block's sums, where they are not the result."""
+        cdef char* sums = take(&scratch, call.block_rows * call.job.stride * 8 * (call.finish.transform == ARGMAX))
+        cdef Py_ssize_t n_rows = call.block_rows if self.leaves.constant else 1
+        call.job.values = <double*>take(&scratch, n_rows * self.walk.n_used * 8)
+        call.job.scratch = scratch
+        return sums
+
+    cdef void run_blocks(self, Call* call, char* scratch) noexcept nogil:
+        cdef char* sums = self.take_room(call, scratch)
+        cdef const Finish* finish = &call.finish
+        cdef Py_ssize_t done = 0, width = call.job.stride
+        cdef Method method
+        cdef Job job
+        while done < call.job.n_rows:
+            job = rows_of(&call.job, done, call.block_rows)
+            if finish.transform == ARGMAX:
+                job.out = sums
+            if not job.numbers and self.leaves.wide:
+                begin_sums(finish, <double*>job.out, done, job.n_rows, width)
+            elif not job.numbers:
+                begin_sums(finish, <float*>job.out, done, job.n_rows, width)
+            method = call.tail if done + job.n_rows == call.job.n_rows else call.body
+            if self.weights and not job.numbers:
+                run_linear(self.weights, self.bias, &job)
+            elif method == SWEEP:
+                run_sweep(&self.sweep, &self.walk, &job)
+            elif method == SCAN:
+                run_scan(&self.scan, &self.walk, &job)
+            else:
+                run_walk(&self.walk, &job)
+            if not job.numbers and self.leaves.wide:
+                end_sums(finish, <double*>job.out, done, job.n_rows, width, <double*>call.job.out + done)
+            elif not job.numbers:
+                end_sums(finish, <float*>job.out, done, job.n_rows, width, <float*>call.job.out + done)
+            done += job.n_rows
+
+    cdef int execute(self, Call* call, void* out) except -1:
+        cdef char stack[STACK_BYTES + 64]
+        cdef char* scratch = stack
+        if self.first_call_nanoseconds or not (self.planned[<int>call.body] and self.planned[<int>call.tail]):
+            self.settle_plans(call)
+        call.job.out = <char*>out
+        self.take_room(call, NULL)
+        cdef Py_ssize_t size = self.room_of(call.tail, call.block_rows)
+        if call.body != call.tail:
+            size = max(size, self.room_of(call.body, call.block_rows))
+        size += <Py_ssize_t>call.job.scratch
+        borrowed = None
+        if size > STACK_BYTES:
+            borrowed = spare_scratch.pop() if spare_scratch else None
+            if borrowed is None or cnp.PyArray_SIZE(borrowed) < size + 64:
+                borrowed = np.empty(size + 64, np.uint8)
+            scratch = <char*>data_of(borrowed)
+        scratch += -<size_t>scratch & 63
+        if call.nanoseconds < GIL_NANOSECONDS:
+            self.run_blocks(call, scratch)
+        else:
+            with nogil:
+                self.run_blocks(call, scratch)
+        if borrowed is not None and size <= KEPT_BYTES:
+            spare_scratch.append(borrowed)
+        return 0
+
+    cdef inline Py_ssize_t width_of(self, const Call* call) noexcept:
+        return 1 if call.finish.transform == ARGMAX else call.job.stride
+
+    def shape(self, Want want, rounds):
+        """The numbers in a row of the result, and about how many seconds a row of a large call takes."""
+        cdef Call call
+        self.begin(&call, self.block_rows, want, rounds)
+        return self.width_of(&call), call.nanoseconds * 1e-9 / self.block_rows
+
+    def run(self, block, bint flush, Want want, rounds, cnp.ndarray margin, cnp.ndarray out):
+        """Fill `out`. It and `margin` are C-ordered, in the result's dtype, with a row for each of the block's."""
+        cdef Call call
+        _kept = self.reader.open(&call.source, block, flush)
+        self.begin(&call, call.source.n_rows, want, rounds)
+        if cnp.PyArray_SIZE(out) != call.source.n_rows * self.width_of(&call):
+            raise TypeError("a block must have the rows that were asked for")
+        call.finish.margin = data_of(margin)
+        self.execute(&call, data_of(out))
+
+    def quick(self, X, bint compact, int want, rounds, bint alone):
+        """The whole of a short call on a float array, or None. `compact`: X has the used features only.
+
+        `alone` says that the caller wants one thread, however long the call is.
+        """
+        if not holds_floats(X) or not (self.has_transform or want == RAW or want == LEAF_NUMBERS):
+            return None
+        cdef cnp.ndarray array = <cnp.ndarray>X
+        cdef Call call
+        cdef int n_axes = cnp.PyArray_NDIM(array)
+        cdef Py_ssize_t n_columns = self.walk.n_used if compact else self.reader.rules.n_columns
+        if not 1 <= n_axes <= 2 or cnp.PyArray_DIM(array, n_axes - 1) != n_columns:
+            return None
+        self.reader.open_array(&call.source, array, compact)
+        self.begin(&call, call.source.n_rows, <Want>want, rounds)
+        if call.source.n_rows > 1 and call.nanoseconds > self.quick_nanoseconds[alone]:
+            return None
+
+        cdef cnp.npy_intp shape[2]
+        cdef double number
+        cdef int kind = cnp.NPY_INT32 if call.job.numbers else cnp.NPY_DOUBLE if self.leaves.wide else cnp.NPY_FLOAT
+        shape[0], shape[1] = call.source.n_rows, self.width_of(&call)
+        cdef bint has_columns = shape[1] != 1 or call.job.numbers
+        if n_axes == 1 and not has_columns:
+            self.execute(&call, &number)
+            return number if self.leaves.wide else (<float*>&number)[0]
+        out = cnp.PyArray_SimpleNew(n_axes - 1 + has_columns, shape + 2 - n_axes, kind)
+        self.execute(&call, data_of(out))
+        return out

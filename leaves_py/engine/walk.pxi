@@ -1,0 +1,242 @@
+# The walk: follows links, for a few rows or below the crowns of large trees. It accepts every model.
+#
+# A row becomes cells of ordered integer keys: each used feature with NaN lowest, each again with NaN
+# highest, a zero, then each set feature's interval number. A node is a link (cell, left child) and a
+# key, and a step is `child + (key < cell)`, with no branch. A leaf links to itself through the zero
+# cell, and its key holds its value. Siblings share four words: link, link, key, key. At a set split
+# the key is the position of a bitset, past any interval number, and the step adds the cell's bit.
+#
+# Many (tree, row) pairs take their steps side by side, so that their loads overlap: all in lockstep
+# to the depth that most rows reach, then only those that are not yet at a leaf.
+
+cdef enum:
+    PAIRS = 512  # in flight at once
+    WALK_ROWS = 32
+
+cdef struct Link:
+    uint32_t cell, child
+
+cdef struct SetFeature:
+    int64_t used, first_bound, n_bounds
+
+cdef struct Walk:
+    const uint64_t* nodes
+    const uint32_t* sets  # NULL if there are none
+    const SetFeature* set_features
+    const double* set_bounds
+    Py_ssize_t n_used, n_set_features, n_cells
+    int lockstep
+
+cdef struct Pairs:
+    uint64_t* cells
+    uint32_t* node
+    uint32_t* row_cells  # where each pair's row starts in `cells`
+    uint32_t* open       # the pairs that are not yet at a leaf
+
+
+cdef inline Pairs take_pairs(char** scratch, const Walk* walk, Py_ssize_t n_rows) noexcept nogil:
+    cdef Pairs pairs
+    pairs.cells = <uint64_t*>take(scratch, n_rows * walk.n_cells * 8)
+    pairs.node = <uint32_t*>take(scratch, PAIRS * 4)
+    pairs.row_cells = <uint32_t*>take(scratch, PAIRS * 4)
+    pairs.open = <uint32_t*>take(scratch, PAIRS * 4)
+    return pairs
+
+
+cdef void fill_cells(const Walk* walk, const double* values, uint64_t* cells) noexcept nogil:
+    cdef Py_ssize_t i, n = walk.n_used
+    cdef const SetFeature* feature
+    cdef uint64_t key
+    cdef double x
+    for i in range(n):
+        x = values[i]
+        key = double_key(x)
+        cells[i] = key if x == x else 0
+        cells[n + i] = key
+    cells[2 * n] = 0
+    for i in range(walk.n_set_features):
+        feature = walk.set_features + i
+        x = values[feature.used]
+        cells[2 * n + 1 + i] = (x == x) + count_bounds(walk.set_bounds + feature.first_bound,
+                                                       feature.n_bounds, x)
+
+
+cdef void read_cells(const Walk* walk, const Job* job, uint64_t* cells) noexcept nogil:
+    cdef Py_ssize_t row
+    cdef double* values
+    for row in range(job.n_rows):
+        values = job.values + (row * walk.n_used if job.leaves.constant else 0)
+        read_row(job.source, job.start + row, values)
+        fill_cells(walk, values, cells + row * walk.n_cells)
+
+
+cdef inline size_t step(const uint64_t* nodes, const uint32_t* sets, size_t zero_cell,
+                        const uint64_t* cells, size_t node) noexcept nogil:
+    cdef const Link* link = <const Link*>nodes + node
+    cdef size_t cell = link.cell, child = link.child, bit
+    cdef uint64_t key = nodes[node + 2], x = cells[cell]
+    if sets:
+        bit = (key + x) & -<size_t>(cell > zero_cell)
+        child += (sets[bit >> 5] >> (bit & 31)) & 1
+    return child + (key < x)
+
+
+cdef inline bint is_open(const uint64_t* nodes, size_t node) noexcept nogil:
+    return (<const Link*>nodes)[node].child != <uint32_t>node
+
+
+cdef inline void descend_as(const Walk* walk, Pairs pairs, Py_ssize_t n, int lockstep,
+                            const uint32_t* sets, bint one_row) noexcept nogil:
+    cdef const uint64_t* nodes = walk.nodes
+    cdef const uint64_t* cells = pairs.cells
+    cdef size_t node, pair, zero_cell = 2 * walk.n_used
+    cdef Py_ssize_t i, n_open = 0
+    cdef int depth
+    for depth in range(lockstep >> 1):
+        for i in range(n):
+            cells = pairs.cells if one_row else pairs.cells + pairs.row_cells[i]
+            node = step(nodes, sets, zero_cell, cells, pairs.node[i])
+            node = step(nodes, sets, zero_cell, cells, node)
+            pairs.node[i] = node
+            prefetch(nodes + node)
+    if lockstep & 1:
+        for i in range(n):
+            cells = pairs.cells if one_row else pairs.cells + pairs.row_cells[i]
+            pairs.node[i] = step(nodes, sets, zero_cell, cells, pairs.node[i])
+    for i in range(n):
+        pairs.open[n_open] = i
+        n_open += is_open(nodes, pairs.node[i])
+    while n_open:
+        for i in range(n_open):
+            pair = pairs.open[i]
+            cells = pairs.cells if one_row else pairs.cells + pairs.row_cells[pair]
+            node = step(nodes, sets, zero_cell, cells, pairs.node[pair])
+            node = step(nodes, sets, zero_cell, cells, node)
+            pairs.node[pair] = node
+            prefetch(nodes + node)
+        n, n_open = n_open, 0
+        for i in range(n):
+            pair = pairs.open[i]
+            pairs.open[n_open] = pair
+            n_open += is_open(nodes, pairs.node[pair])
+
+
+cdef void descend(const Walk* walk, Pairs pairs, Py_ssize_t n, bint from_roots, bint one_row) noexcept nogil:
+    """Move each of n pairs from its node down to a leaf."""
+    cdef int lockstep = walk.lockstep * from_roots
+    if walk.sets and one_row:
+        descend_as(walk, pairs, n, lockstep, walk.sets, True)
+    elif walk.sets:
+        descend_as(walk, pairs, n, lockstep, walk.sets, False)
+    elif one_row:
+        descend_as(walk, pairs, n, lockstep, NULL, True)
+    else:
+        descend_as(walk, pairs, n, lockstep, NULL, False)
+
+
+cdef inline void add_keys(real* sums, const Job* job, const uint64_t* keys, const uint32_t* node,
+                          Py_ssize_t first_tree, Py_ssize_t n_trees) noexcept nogil:
+    cdef Py_ssize_t tree, row, n_rows = job.n_rows, stride = job.stride
+    cdef real total
+    cdef real* column
+    if job.leaves.n_outputs == 1 and n_rows < 8:
+        for row in range(n_rows):
+            total = sums[row]
+            for tree in range(n_trees):
+                total += (<const real*>(keys + node[tree * n_rows + row]))[0]
+            sums[row] = total
+    elif n_rows == 1:
+        for tree in range(n_trees):
+            sums[job.leaves.output[first_tree + tree]] += (<const real*>(keys + node[tree]))[0]
+    else:
+        for tree in range(n_trees):
+            column = sums + job.leaves.output[first_tree + tree]
+            for row in range(n_rows):
+                column[row * stride] += (<const real*>(keys + node[row]))[0]
+            node += n_rows
+
+
+cdef void use_nodes(const Walk* walk, const Job* job, uint32_t* node, Py_ssize_t first_tree,
+                    Py_ssize_t n_trees) noexcept nogil:
+    """`node` holds, tree by tree, the leaf node of each row."""
+    cdef const Leaves* leaves = job.leaves
+    cdef Py_ssize_t tree, row, first_leaf
+    cdef bint stump
+    if job.plain and leaves.wide:
+        add_keys(<double*>job.out, job, walk.nodes + 2, node, first_tree, n_trees)
+    elif job.plain:
+        add_keys(<float*>job.out, job, walk.nodes + 2, node, first_tree, n_trees)
+    else:
+        for tree in range(first_tree, first_tree + n_trees):
+            first_leaf = leaves.leaf_starts[tree]
+            stump = leaves.leaf_starts[tree + 1] == first_leaf + 1
+            for row in range(job.n_rows):  # the pair of split s holds its children, in order
+                node[row] = first_leaf + (0 if stump else ~leaves.children[(node[row] + 1) >> 1])
+            use_leaves(job, tree, node)
+            node += job.n_rows
+
+
+cdef inline void place_rows(const Walk* walk, Pairs pairs, Py_ssize_t n_trees,
+                            Py_ssize_t n_rows) noexcept nogil:
+    cdef Py_ssize_t tree, row
+    for tree in range(n_trees):
+        for row in range(n_rows):
+            pairs.row_cells[tree * n_rows + row] = row * walk.n_cells
+
+
+cdef void walk_trees(const Walk* walk, const Job* job, Pairs pairs) noexcept nogil:
+    cdef Py_ssize_t n_rows = job.n_rows, first = job.first_tree, most = PAIRS // n_rows, n, tree, row
+    cdef uint32_t root
+    if n_rows > 1:
+        place_rows(walk, pairs, min(most, job.end_tree - first), n_rows)
+    while first < job.end_tree:
+        n, root = min(most, job.end_tree - first), 4 * job.leaves.n_splits
+        if n_rows == 1:
+            for tree in range(n):
+                pairs.node[tree] = root + root_offset(first + tree)
+        else:
+            for tree in range(n):
+                for row in range(n_rows):
+                    pairs.node[tree * n_rows + row] = root + root_offset(first + tree)
+        descend(walk, pairs, n * n_rows, True, n_rows == 1)
+        use_nodes(walk, job, pairs.node, first, n)
+        first += n
+
+
+cdef inline size_t oblivious_leaf(const Walk* walk, const Leaves* leaves, Py_ssize_t tree,
+                                  const uint64_t* cells) noexcept nogil:
+    """Each split of an oblivious tree is a node whose children are 0 and 1."""
+    cdef size_t code = 0
+    cdef int64_t split
+    for split in range(leaves.split_starts[tree + 1] - 1, leaves.split_starts[tree] - 1, -1):
+        code = 2 * code + step(walk.nodes, walk.sets, 2 * walk.n_used, cells, root_offset(split))
+    return leaves.leaf_starts[tree] + code
+
+
+cdef void walk_oblivious(const Walk* walk, const Job* job, Pairs pairs) noexcept nogil:
+    cdef Py_ssize_t tree, row
+    for tree in range(job.first_tree, job.end_tree):
+        for row in range(job.n_rows):
+            pairs.node[row] = oblivious_leaf(walk, job.leaves, tree, pairs.cells + row * walk.n_cells)
+        use_leaves(job, tree, pairs.node)
+
+
+cdef Py_ssize_t walk_room(const Walk* walk, Py_ssize_t n_rows) noexcept nogil:
+    cdef char* end = NULL
+    take_pairs(&end, walk, min(n_rows, WALK_ROWS))
+    return <Py_ssize_t>end
+
+
+cdef void run_walk(const Walk* walk, const Job* job) noexcept nogil:
+    cdef char* scratch = job.scratch
+    cdef Pairs pairs = take_pairs(&scratch, walk, min(job.n_rows, WALK_ROWS))
+    cdef Py_ssize_t done = 0
+    cdef Job rows
+    while done < job.n_rows:
+        rows = rows_of(job, done, WALK_ROWS)
+        read_cells(walk, &rows, pairs.cells)
+        if job.leaves.children:
+            walk_trees(walk, &rows, pairs)
+        else:
+            walk_oblivious(walk, &rows, pairs)
+        done += rows.n_rows
