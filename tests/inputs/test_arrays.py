@@ -30,7 +30,7 @@ def test_any_dtype_order_and_stride(trainer, dtype):
         np.asfortranarray(X),
         np.repeat(X, 2, axis=1)[:, ::2],
         X[::-1].copy()[::-1],
-        np.asmatrix(X),
+        X.view(np.matrix),
     ):
         assert_array_equal(model.predict(same, raw=True), expected)
     assert model.predict(X[7], raw=True) == expected[7]
