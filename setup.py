@@ -11,8 +11,10 @@ import numpy
 from Cython.Build import cythonize
 from setuptools import Extension, setup
 from setuptools.command.build_ext import build_ext
+from setuptools.modified import newer_group
 
-GENERATED = Path("build/cython")
+# C that is generated under one NumPy may not compile under another.
+GENERATED = Path("build", f"cython-numpy-{numpy.__version__}")
 # Contraction into FMA would change the last bit of a sum. No code here reads floating-point flags.
 FLAGS = ["-O3", "-g0", "-ffp-contract=off", "-fno-trapping-math", "-fno-strict-aliasing", "-Wno-psabi"]
 AVX2 = ["-mavx2", "-mfma", "-mbmi", "-mbmi2", "-mpopcnt"]
@@ -58,9 +60,17 @@ def extensions() -> Iterator[Extension]:
 
 
 class Build(build_ext):
-    """On Windows, compiles with clang-cl: MSVC has no vector extensions."""
+    def run(self) -> None:
+        """In place, keeps the modules that are up to date, such as those that `pip install -e` left."""
+        if self.inplace and not (self.editable_mode or self.force):
+            self.extensions = [module for module in self.extensions if self.is_stale(module)]
+        super().run()
+
+    def is_stale(self, module: Extension) -> bool:
+        return newer_group(module.sources + module.depends, self.get_ext_fullpath(module.name))
 
     def build_extensions(self) -> None:
+        """On Windows, compiles with clang-cl: MSVC has no vector extensions."""
         if self.compiler.compiler_type == "msvc":
             self.compiler.initialize()
             self.compiler.cc = "clang-cl"

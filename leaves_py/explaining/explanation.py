@@ -2,6 +2,7 @@
 
 import operator
 from collections.abc import Callable
+from importlib import import_module
 from typing import Any, Literal
 
 import numpy as np
@@ -70,8 +71,6 @@ class Explanation:
         effects, and a column ``a:b`` holds both halves of each pair. With several outputs and no `output`,
         each column appears once for each, as ``name[k]``.
         """
-        import narwhals
-
         if backend not in ("pandas", "polars", "pyarrow"):
             raise InputError(f"backend must be 'pandas', 'polars' or 'pyarrow', not {backend!r}")
         full, names = self._full(), self._names()
@@ -92,7 +91,8 @@ class Explanation:
                 while label in data:
                     label += "_"
                 data[label] = column[:, k]
-        return narwhals.from_dict(data, backend=backend).to_native()
+        library = import_module(backend)
+        return library.table(data) if backend == "pyarrow" else library.DataFrame(data)
 
     def to_shap(self, data: Any = None) -> Any:
         """A `shap.Explanation`, for the plots of the shap package.
