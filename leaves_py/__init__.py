@@ -2,7 +2,8 @@
 
 from leaves_py.cpu import kernel
 from leaves_py.errors import InputError, LeavesError, ModelError
+from leaves_py.explaining.explanation import Explanation
 from leaves_py.loading import load
 from leaves_py.model import Model
 
-__all__ = ["InputError", "LeavesError", "Model", "ModelError", "kernel", "load"]
+__all__ = ["Explanation", "InputError", "LeavesError", "Model", "ModelError", "kernel", "load"]

@@ -81,6 +81,7 @@ class Forest:
 
     base: Array  # float32 or float64 (K,)
     base_last: bool = False
+    base_in_first_round: bool = False  # so that a range of later rounds leaves it out
     scale: float = 1.0
     # Divide by the number of iterations used: the raw score itself, or only on the way to a prediction.
     average: Literal["never", "raw", "prediction"] = "never"
@@ -93,6 +94,7 @@ class Forest:
     classes: tuple[Label, ...] | None = None
     # What picks the class. A binary raw score of exactly 0 is positive only under "nonnegative_score".
     class_rule: Literal["probability", "score", "nonnegative_score"] = "probability"
+    class_threshold: float = 0.0  # under "score", a binary raw score must be above this
 
     trainer: str  # "xgboost", "lightgbm", "scikit-learn", "catboost", ...
     objective: str  # in the trainer's words
@@ -140,6 +142,12 @@ class Forest:
         numbers = np.zeros(self.n_columns, np.int32)
         numbers[self.used_features] = np.arange(1, len(self.used_features) + 1)
         return numbers
+
+    def base_of(self, rounds: range | None) -> Array:
+        """The base score for a range of rounds. A class that training never saw keeps its -inf."""
+        if rounds is None or not (rounds.start and self.base_in_first_round):
+            return self.base
+        return np.where(np.isinf(self.base), self.base, 0)
 
     def predicted(self) -> "Forest":
         """The part that `predict` and `explain` describe: all of it, or the second class of a pair."""

@@ -11,6 +11,7 @@ from leaves_py import arguments
 from leaves_py.arrays import Array
 from leaves_py.engine.engine import LEAF_NUMBERS, PREDICTION, PROBABILITY, RAW, Engine
 from leaves_py.errors import InputError, ModelError
+from leaves_py.explaining.explanation import Explanation
 from leaves_py.forest import Forest, Task
 from leaves_py.inputs import Encoder
 from leaves_py.schema import Label
@@ -18,7 +19,6 @@ from leaves_py.threads import checked
 
 if TYPE_CHECKING:
     from leaves_py.explaining.explainer import Explainer
-    from leaves_py.explaining.explanation import Explanation
 
 
 class Model:
@@ -69,8 +69,10 @@ class Model:
         """The probability of each class: (n, classes). For several yes-or-no targets, that of each yes."""
         self._require_classes("predict_proba")
         found = self._score(self._class_engine, X, PROBABILITY, iterations, base_margin, threads)
-        if self._forest.task != "binary" or self.n_outputs > 1:
+        if self._forest.n_outputs > 1:
             return np.asarray(found)
+        if self._forest.task != "binary":  # trained on one class
+            return np.asarray(found, self._forest.base.dtype)[..., None]
         both = np.empty((*getattr(found, "shape", ()), 2), self._forest.base.dtype)
         both[..., 0], both[..., 1] = 1 - found, found
         return both
@@ -84,7 +86,10 @@ class Model:
         want = RAW if rule != "probability" else PREDICTION
         found = np.asarray(self._score(self._class_engine, X, want, iterations, base_margin, threads))
         if self._forest.task == "binary":
-            index = found >= 0 if rule == "nonnegative_score" else found > (0.5 if want == PREDICTION else 0)
+            threshold = 0.5 if want == PREDICTION else self._forest.class_threshold
+            index = found >= 0 if rule == "nonnegative_score" else found > threshold
+        elif self._forest.n_outputs == 1:
+            index = np.zeros_like(found)
         else:
             index = found if want == PREDICTION and self._forest.transform == "argmax" else found.argmax(-1)
         index = index.astype(np.int64)
@@ -104,10 +109,10 @@ class Model:
         background: Any = None,
         iterations: int | range | None = None,
         threads: int | None = None,
-    ) -> "Explanation":
+    ) -> Explanation:
         """Exact SHAP values of the raw score: path-dependent, or against ``background`` rows."""
         return self._explainer.explain(
-            self._encoder.rows(X),
+            self._encoder.quick_rows(X),
             rounds=arguments.rounds_of(self._forest, iterations),
             interactions=interactions,
             background=None if background is None else self._encoder.rows(background),
@@ -234,7 +239,8 @@ class Model:
         out: Array | None = None,
     ) -> Any:
         rounds = None if iterations is None else arguments.rounds_of(self._forest, iterations)
-        if base_margin is None and out is None:
+        base = engine.forest.base_of(rounds)
+        if base_margin is None and out is None and base is engine.forest.base:
             alone = threads is not None and checked(threads) == 1
             plain = type(X) is np.ndarray and self._passes_arrays
             result = engine.scorer.quick(X if plain else self._encoder.quick(X), not plain, want, rounds, alone)
@@ -248,6 +254,8 @@ class Model:
         margin = None
         if base_margin is not None:
             margin = arguments.margin_of(base_margin, rows.n_rows, engine.forest.n_outputs)
+        elif base is not engine.forest.base:
+            margin = np.broadcast_to(base, (rows.n_rows, len(base)))
         if out is not None:
             arguments.check_out(out, shape, dtype)
         # Only an array can be shown not to overlap `out`, whose first rows are written before X is read.

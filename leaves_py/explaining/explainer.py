@@ -77,7 +77,7 @@ class Explainer:
             mean = self._against(rows, foils, trees, factor, values, threads)
 
         base_values = np.empty((rows.n_rows, forest.n_outputs), values.dtype)
-        base_values[:] = mean * factor + np.float64(share) * forest.base
+        base_values[:] = mean * factor + np.float64(share) * forest.base_of(rounds)
         index = (0 if rows.single else slice(None), ..., 0 if forest.n_outputs == 1 else slice(None))
         return Explanation(
             values[index],

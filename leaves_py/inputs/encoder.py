@@ -91,6 +91,13 @@ class Encoder:
             f"the input is {brief(X)}. Pass an array, a sparse matrix, a frame, a dict, or a list of rows"
         )
 
+    def quick_rows(self, X: Any) -> Rows:
+        """Like `rows`, by way of `quick` where that takes the input."""
+        if (found := self.quick(X)) is None:
+            return self.rows(X)
+        matrix = found if found.ndim == 2 else found[None]
+        return _Rows(len(matrix), lambda start, stop: matrix[start:stop], 0, found.ndim == 1)
+
     def _finished(self, read: Callable[[int, int], Any]) -> Callable[[int, int], Block]:
         derive = self._derive
         return read if derive is None else lambda start, stop: derive(read(start, stop))
