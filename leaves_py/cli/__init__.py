@@ -1,5 +1,7 @@
 """The `leaves-py` command. Each subcommand imports what it needs when it runs."""
 
+import atexit
+import gc
 import os
 import sys
 from collections.abc import Sequence
@@ -10,6 +12,8 @@ from leaves_py.extras import needs
 
 def main(arguments: Sequence[str] | None = None) -> int:
     """Run the command and return its status. An error is one line on standard error."""
+    if arguments is None:  # the process is ours: spare it the last collection, which takes tens of ms
+        atexit.register(gc.freeze)
     try:
         return _run(arguments)
     except BrokenPipeError:  # the reader has what it wants, as `head` does
