@@ -4,6 +4,7 @@ import mmap
 from bisect import bisect_left
 from collections.abc import Iterable, Iterator
 from itertools import product
+from typing import Any
 
 import numpy as np
 from prometheus_client.core import CounterMetricFamily, HistogramMetricFamily, Metric
@@ -30,12 +31,12 @@ class Metrics(Collector):
         self.become(0)
 
     def become(self, worker: int) -> None:
-        self._own = self._all[worker].data
+        self._own: Any = self._all[worker].data  # a memoryview of floats, which its type cannot say
 
     def record(self, model: str, endpoint: str, status: int, n_rows: int, seconds: float) -> None:
         own, first = self._own, self._series[model, endpoint]
         own[first + _ROWS] += n_rows
-        own[first + _SECONDS] += seconds  # type: ignore[call-overload]
+        own[first + _SECONDS] += seconds
         own[first + _STATUSES + STATUSES.index(status)] += 1
         own[first + _BUCKETS + bisect_left(BUCKETS, seconds)] += 1
 

@@ -181,7 +181,7 @@ def _share_out(treated: Array, rng: np.random.RandomState) -> list[Array]:
 
 
 def _whole_columns(table: Table, names: tuple[str, ...]) -> list[display.Condition]:
-    gaps = np.isnan(table.values).any(axis=0).tolist()
+    gaps = [bool(count) for count in np.isnan(table.values).sum(axis=0)]
     return [
         display.Condition(name, table.labels.get(j), gaps[j], frozenset(range(len(table.labels.get(j, ())))))
         for j, name in enumerate(names)
