@@ -70,7 +70,8 @@ class _Rejoined(io.RawIOBase):
         return True
 
     def readinto(self, buffer: memoryview) -> int:  # type: ignore[override]
-        return self._start.readinto(buffer) or int(self._rest.readinto(buffer))  # type: ignore[attr-defined]
+        # One system call at a time, so that a signal is handled before the next one blocks.
+        return self._start.readinto(buffer) or int(self._rest.readinto1(buffer))  # type: ignore[attr-defined]
 
 
 def _text(stream: IO[bytes], reading: Reading, size: int) -> Iterator[Job]:

@@ -205,5 +205,6 @@ def test_sigterm_removes_the_draft(tmp_path):
             assert time.monotonic() < deadline
             time.sleep(0.01)
         process.terminate()
-        assert process.wait() == 143
+        process.stdin.close()  # a signal that comes just before a read is handled after it
+        assert process.wait(300) == 143
     assert not any(tmp_path.iterdir())
