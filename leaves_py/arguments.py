@@ -1,6 +1,5 @@
 """Checks the arguments that the methods of `Model` share."""
 
-import operator
 from typing import Any
 
 import numpy as np
@@ -16,9 +15,9 @@ def rounds_of(forest: Forest, iterations: int | range | None) -> range:
     if forest.linear_model is not None:
         raise InputError("a linear model keeps no rounds: leave out iterations")
     if not isinstance(iterations, range):
-        if isinstance(iterations, bool) or not hasattr(iterations, "__index__"):
+        if isinstance(iterations, bool) or not isinstance(iterations, int | np.integer):
             raise InputError(f"iterations must be a number of rounds or a range, not {iterations!r}")
-        iterations = range(operator.index(iterations))
+        iterations = range(iterations)
     if iterations.step != 1 or not 0 <= iterations.start < iterations.stop <= forest.n_iterations:
         raise InputError(
             f"iterations is {iterations}, but it must cover one or more consecutive rounds "
@@ -27,8 +26,11 @@ def rounds_of(forest: Forest, iterations: int | range | None) -> range:
     return iterations
 
 
-def margin_of(base_margin: Any, n_rows: int, n_outputs: int) -> Array:
+def margin_of(forest: Forest, base_margin: Any, n_rows: int) -> Array:
     """As (n_rows, n_outputs). A flat array holds the rows one after another."""
+    if forest.average != "never":
+        raise InputError("the model averages its trees and has no base score to replace: leave out base_margin")
+    n_outputs = forest.n_outputs
     try:
         margin = np.asarray(base_margin)
     except ValueError as error:
@@ -37,6 +39,8 @@ def margin_of(base_margin: Any, n_rows: int, n_outputs: int) -> Array:
         raise InputError(f"base_margin must hold numbers, not {margin.dtype}")
     if margin.shape != (n_rows, n_outputs) and (margin.ndim > 1 or margin.size != n_rows * n_outputs):
         raise InputError(f"base_margin has shape {margin.shape}, but the raw scores have {(n_rows, n_outputs)}")
+    if margin.size and np.isnan(margin.min()):
+        raise InputError(f"base_margin is missing (NaN) in row {np.isnan(margin).argmax() // n_outputs}")
     return margin.reshape(n_rows, n_outputs)
 
 

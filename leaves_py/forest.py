@@ -63,7 +63,7 @@ class LinearModel:
 
     def __post_init__(self) -> None:
         seal(self, (self.bias.size,), bias=np.float32)
-        seal(self, (len(self.weights), self.bias.size), weights=np.float32)
+        seal(self, (self.weights.size // max(self.bias.size, 1), self.bias.size), weights=np.float32)
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -108,6 +108,8 @@ class Forest:
         seal_starts(self, "iteration_starts", max(self.iteration_starts.size - 1, 0), len(self.trees))
         if np.isnan(self.base).any() or not math.isfinite(self.scale + self.transform_scale):
             raise ModelError("the model's base score or scale is not a number")
+        if math.isnan(self.class_threshold):
+            raise ModelError("the model's class threshold is not a number")
         if self.best_iterations is not None and not 0 < self.best_iterations <= self.n_iterations:
             raise ModelError(f"the best round is {self.best_iterations}, of {self.n_iterations} in the model")
         self._check_trees()

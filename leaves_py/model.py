@@ -9,6 +9,7 @@ import numpy as np
 
 from leaves_py import arguments
 from leaves_py.arrays import Array
+from leaves_py.classes import Classes, converted_scores
 from leaves_py.engine.engine import LEAF_NUMBERS, PREDICTION, PROBABILITY, RAW, Engine
 from leaves_py.errors import InputError, ModelError
 from leaves_py.explaining.explanation import Explanation
@@ -67,33 +68,25 @@ class Model:
         self, X: Any, *, iterations: int | range | None = None, base_margin: Any = None, threads: int | None = None
     ) -> Array:
         """The probability of each class: (n, classes). For several yes-or-no targets, that of each yes."""
-        self._require_classes("predict_proba")
-        found = self._score(self._class_engine, X, PROBABILITY, iterations, base_margin, threads)
-        if self._forest.n_outputs > 1:
-            return np.asarray(found)
-        if self._forest.task != "binary":  # trained on one class
-            return np.asarray(found, self._forest.base.dtype)[..., None]
-        both = np.empty((*getattr(found, "shape", ()), 2), self._forest.base.dtype)
-        both[..., 0], both[..., 1] = 1 - found, found
-        return both
+        classes = self._classes
+        if self._forest.objective == "custom":
+            raise InputError(
+                "the model was trained with a custom objective, whose probabilities are not known: "
+                "apply your own link function to predict(X, raw=True)"
+            )
+        found: Array = self._score(
+            classes.engine, X, PROBABILITY, iterations, base_margin, threads, None, classes.columns
+        )
+        return found
 
     def predict_class(
         self, X: Any, *, iterations: int | range | None = None, base_margin: Any = None, threads: int | None = None
     ) -> Any:
         """Each row's label, or its class's index if the model holds no labels."""
-        self._require_classes("predict_class")
-        rule = self._forest.class_rule
-        want = RAW if rule != "probability" else PREDICTION
-        found = np.asarray(self._score(self._class_engine, X, want, iterations, base_margin, threads))
-        if self._forest.task == "binary":
-            threshold = 0.5 if want == PREDICTION else self._forest.class_threshold
-            index = found >= 0 if rule == "nonnegative_score" else found > threshold
-        elif self._forest.n_outputs == 1:
-            index = np.zeros_like(found)
-        else:
-            index = found if want == PREDICTION and self._forest.transform == "argmax" else found.argmax(-1)
-        index = index.astype(np.int64)
-        return self._labels[index] if index.ndim else self._labels.item(index)
+        classes = self._classes
+        return self._score(
+            classes.engine, X, classes.label_scores, iterations, base_margin, threads, None, classes.labels
+        )
 
     def predict_leaf(self, X: Any, *, iterations: int | range | None = None, threads: int | None = None) -> Array:
         """The leaf that each row reaches in each tree, in the trainer's numbering: int32 (n, trees)."""
@@ -128,6 +121,8 @@ class Model:
     def prepare(self) -> "Model":
         """Lay the model out for every kernel now, so that no later call has to. Returns the model."""
         self._engine.scorer.prepare()
+        if self._forest.task == "binary_pair":
+            self._classes.engine.scorer.prepare()
         return self
 
     def save(self, path: str | os.PathLike[str]) -> None:
@@ -210,23 +205,19 @@ class Model:
         return self._forest.trainer
 
     @cached_property
-    def _class_engine(self) -> Engine:
-        return self._engine if self._engine.forest is self._forest else Engine(self._forest)
-
-    @cached_property
-    def _labels(self) -> Array:
-        classes = self.classes or range(max(self._forest.n_outputs, 2))
-        return np.array(classes, object if len(set(map(type, classes))) > 1 else None)
+    def _classes(self) -> Classes:
+        if self._forest.task == "regression" and self._forest.transform != "unknown":
+            raise InputError(
+                f"the model is not a classifier (its objective is {self.objective!r}), "
+                "so it has no classes or probabilities of them: use predict"
+            )
+        return Classes(self._engine if self._engine.forest is self._forest else Engine(self._forest))
 
     @cached_property
     def _explainer(self) -> "Explainer":
         from leaves_py.explaining.explainer import Explainer
 
         return Explainer(self._engine.forest, self._engine.scorer.reader.dense)
-
-    def _require_classes(self, method: str) -> None:
-        if self._forest.task == "regression" and self._forest.transform != "unknown":
-            raise InputError(f"{method} needs a classifier, but the objective is {self.objective!r}: use predict")
 
     def _score(
         self,
@@ -237,35 +228,44 @@ class Model:
         base_margin: Any,
         threads: int | None,
         out: Array | None = None,
+        convert: Callable[[Any], Any] | None = None,
     ) -> Any:
-        rounds = None if iterations is None else arguments.rounds_of(self._forest, iterations)
-        base = engine.forest.base_of(rounds)
-        if base_margin is None and out is None and base is engine.forest.base:
-            alone = threads is not None and checked(threads) == 1
+        """The scores, in `out` if that is given; or what `convert` makes of them."""
+        forest = engine.forest
+        rounds, base = None, forest.base
+        if iterations is not None:
+            rounds = arguments.rounds_of(forest, iterations)
+            base = forest.base_of(rounds)
+        alone = threads is not None and checked(threads) == 1
+        if base_margin is None and out is None and base is forest.base:
             plain = type(X) is np.ndarray and self._passes_arrays
             result = engine.scorer.quick(X if plain else self._encoder.quick(X), not plain, want, rounds, alone)
             if result is not None:
-                return result
-        if self._forest.transform == "unknown" and want in (PREDICTION, PROBABILITY):
-            raise ModelError("this file has lost its objective, so it gives raw scores only: pass raw=True")
+                return result if convert is None else convert(result)
+        if forest.transform == "unknown" and want in (PREDICTION, PROBABILITY):
+            raise ModelError("this file has lost its objective, so it gives raw scores only: use raw=True in predict")
 
         rows = self._encoder.rows(X)
-        shape, dtype = engine.layout(rows, want, rounds)
         margin = None
         if base_margin is not None:
-            margin = arguments.margin_of(base_margin, rows.n_rows, engine.forest.n_outputs)
-        elif base is not engine.forest.base:
+            margin = arguments.margin_of(forest, base_margin, rows.n_rows)
+        elif base is not forest.base:
             margin = np.broadcast_to(base, (rows.n_rows, len(base)))
-        if out is not None:
-            arguments.check_out(out, shape, dtype)
-        # Only an array can be shown not to overlap `out`, whose first rows are written before X is read.
-        apart = out is not None and type(X) is np.ndarray and not np.may_share_memory(out, X)
-        direct = apart and not np.may_share_memory(out, margin)
-        result = out if out is not None and direct else np.empty(shape, dtype)
-        engine.fill(result, rows, want, rounds, margin, threads)
+        if convert is not None and not rows.single:
+            return converted_scores(engine, rows, want, rounds, margin, threads, convert)
+
+        shape, dtype = engine.layout(rows, want, rounds)
         if out is None:
-            return result if shape else result.item()
-        if not direct:
+            result = np.empty(shape, dtype)
+            engine.fill(result, rows, want, rounds, margin, threads)
+            result = result if shape else result.item()
+            return result if convert is None else convert(result)
+        arguments.check_out(out, shape, dtype)
+        # Only an array can be shown not to overlap `out`, whose first rows are written before X is read.
+        if isinstance(X, np.ndarray) and not (np.may_share_memory(out, X) or np.may_share_memory(out, margin)):
+            engine.fill(np.asarray(out), rows, want, rounds, margin, threads)
+        else:
+            engine.fill(result := np.empty(shape, dtype), rows, want, rounds, margin, threads)
             out[...] = result
         return out
 

@@ -2,7 +2,9 @@
 
 import math
 import os
+import threading
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -20,22 +22,26 @@ SECONDS_PER_RANGE = 20e-3  # so that Ctrl-C is heard
 BYTES_PER_RANGE = 8 << 20
 
 
-def _read_words(path: Path) -> list[str]:
+def _read(path: Path) -> str:
     try:
-        return path.read_text().split()
+        return os.fsdecode(path.read_bytes())
     except OSError:
-        return []
+        return ""
 
 
 def _quotas(root: Path, membership: Path) -> Iterator[float]:
     """The CPU quota of the process's cgroup and of each one above it, for versions 1 and 2."""
-    groups = {Path("/"), *(Path(line.split(":", 2)[-1]) for line in _read_words(membership))}
+    groups = {Path("/")}
+    for line in _read(membership).splitlines():
+        controllers, _, own = line.partition(":")[2].partition(":")
+        if not controllers or "cpu" in controllers.split(","):
+            groups.add(Path(own))
     for group in {above for own in groups if own.is_absolute() for above in (own, *own.parents)}:
         below = group.relative_to("/")
-        found = [_read_words(root / below / "cpu.max")]
+        found = [_read(root / below / "cpu.max")]
         for folder in (root / "cpu" / below, root / "cpu,cpuacct" / below):
-            found.append(_read_words(folder / "cpu.cfs_quota_us") + _read_words(folder / "cpu.cfs_period_us"))
-        for words in found:
+            found.append(_read(folder / "cpu.cfs_quota_us") + " " + _read(folder / "cpu.cfs_period_us"))
+        for words in map(str.split, found):
             if len(words) == 2 and words[0].isdigit() and words[1].isdigit() and int(words[1]):
                 yield int(words[0]) / int(words[1])
 
@@ -85,8 +91,9 @@ def over_rows(
     bytes_per_row: int = 0,
     multiple: int = 1,
 ) -> None:
-    """Call ``work(start, stop)`` on ranges that cover the rows; an exception in any reaches the caller.
+    """Call ``work(start, stop)`` on ranges that cover the rows.
 
+    If calls fail, the caller gets the exception of the first rows, once no thread is still at work.
     Ranges are short in time and in memory, and hold a `multiple` of rows where memory allows.
     """
     n_threads = count(threads, n_rows * seconds_per_row)
@@ -95,20 +102,45 @@ def over_rows(
     size = multiple * math.ceil(n_rows / n_ranges / multiple)
     fitting = BYTES_PER_RANGE // max(bytes_per_row, 1)
     size = max(1, min(size, fitting - fitting % multiple or fitting))
-    starts = iter(range(0, n_rows, size))
+    starts = range(0, n_rows, size)
+    if n_threads == 1 or len(starts) <= 1:
+        for start in starts:
+            work(start, min(start + size, n_rows))
+    else:
+        _share(lambda start: work(start, min(start + size, n_rows)), starts, min(n_threads, len(starts)) - 1)
 
-    def drain() -> None:
-        try:
-            for start in starts:
-                work(start, min(start + size, n_rows))
-        finally:
-            for _ in starts:  # after a failure, leave the other threads nothing to take
-                pass
 
-    helpers = [_pool().submit(drain) for _ in range(min(n_threads, math.ceil(n_rows / size)) - 1)]
+def _share(work: Callable[[int], None], items: range, n_helpers: int) -> None:
+    """The caller works too, and waits only for helpers that have begun: later ones find nothing to take."""
+    pending = iter(items)
+    failures: dict[int, BaseException] = {}
+    locks = [threading.Lock() for _ in range(n_helpers)]
+
+    def abandon() -> None:
+        for _ in pending:
+            pass
+
+    def drain(caught: type[BaseException]) -> None:
+        for item in pending:
+            try:
+                work(item)
+            except caught as failure:
+                failures[item] = failure
+                abandon()
+
+    def assist(busy: threading.Lock) -> None:
+        with busy:
+            drain(BaseException)
+
     try:
-        drain()
+        with suppress(RuntimeError):  # the interpreter is shutting down, or the system has no thread to spare
+            for busy in locks:
+                _pool().submit(assist, busy)
+        drain(Exception)
     finally:
-        failures = [helper.exception() for helper in helpers if not helper.cancel()]
-    for failure in filter(None, failures):
-        raise failure
+        abandon()
+        for busy in locks:
+            with busy:
+                pass
+    if failures:
+        raise failures[min(failures)]

@@ -52,6 +52,8 @@ class Trees:
     gain: Array | None = None  # float32 or float64 (S,)
 
     def __post_init__(self) -> None:
+        if self.value.ndim != 2 or not self.value.shape[1]:
+            raise ModelError(f"the array 'value' has the shape {self.value.shape}, not a row for each leaf")
         n_trees, n_splits, n_leaves = self.output.size, self.feature.size, len(self.value)
         if n_leaves > MAX_LEAVES:
             raise ModelError(f"the model has {n_leaves:,} leaves; the limit is {MAX_LEAVES:,}")
@@ -60,7 +62,7 @@ class Trees:
         seal(self, (n_splits,), split_cover=FLOATS, gain=FLOATS)
         seal(self, (n_splits, 2), children=np.int32)
         seal(self, (n_leaves,), leaf_id=np.int32, leaf_cover=FLOATS)
-        seal(self, (n_leaves, max(1, self.value.shape[-1])), value=FLOATS)
+        seal(self, self.value.shape, value=FLOATS)
         seal_starts(self, "split_starts", n_trees, n_splits)
         seal_starts(self, "leaf_starts", n_trees, n_leaves)
         self._check_shapes()

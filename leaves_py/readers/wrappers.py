@@ -23,7 +23,7 @@ def with_xgboost_wrapper(forest: Forest, state: Mapping[str, Any]) -> Forest:
             raise ModelError("the XGBoost wrapper's 'missing' is not a number")
         if missing == missing:
             forest = replace(forest, schema=replace(forest.schema, missing=float(missing)))
-    if forest.objective == "reg:logistic" and (
+    if forest.task == "regression" and (
         "n_classes_" in state or state.get("_estimator_type") == "classifier"
     ):
         forest = replace(forest, task="binary")
