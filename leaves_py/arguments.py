@@ -29,7 +29,9 @@ def rounds_of(forest: Forest, iterations: int | range | None) -> range:
 def margin_of(forest: Forest, base_margin: Any, n_rows: int) -> Array:
     """As (n_rows, n_outputs). A flat array holds the rows one after another."""
     if forest.average != "never":
-        raise InputError("the model averages its trees and has no base score to replace: leave out base_margin")
+        raise InputError(
+            "the model averages its trees and has no base score to replace: leave out base_margin"
+        )
     n_outputs = forest.n_outputs
     try:
         margin = np.asarray(base_margin)
@@ -38,7 +40,9 @@ def margin_of(forest: Forest, base_margin: Any, n_rows: int) -> Array:
     if margin.dtype.kind not in "fiu":
         raise InputError(f"base_margin must hold numbers, not {margin.dtype}")
     if margin.shape != (n_rows, n_outputs) and (margin.ndim > 1 or margin.size != n_rows * n_outputs):
-        raise InputError(f"base_margin has shape {margin.shape}, but the raw scores have {(n_rows, n_outputs)}")
+        raise InputError(
+            f"base_margin has shape {margin.shape}, but the raw scores have {(n_rows, n_outputs)}"
+        )
     if margin.size and np.isnan(margin.min()):
         raise InputError(f"base_margin is missing (NaN) in row {np.isnan(margin).argmax() // n_outputs}")
     return margin.reshape(n_rows, n_outputs)

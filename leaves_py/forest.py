@@ -140,7 +140,7 @@ class Forest:
 
     @cached_property
     def used_numbers(self) -> Array:
-        """For each feature, 1 + its place among the used ones, or 0: most of a wide table is never touched."""
+        """For each feature, 1 + its place among the used ones, or 0; a wide table stays mostly untouched."""
         numbers = np.zeros(self.n_columns, np.int32)
         numbers[self.used_features] = np.arange(1, len(self.used_features) + 1)
         return numbers

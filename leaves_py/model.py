@@ -54,7 +54,12 @@ class Model:
         row. ``out`` receives the result, and must have its shape and dtype.
         """
         want = RAW if raw else PREDICTION
-        if iterations is None and base_margin is None and out is None and (threads is None or threads is _ONE):
+        if (
+            iterations is None
+            and base_margin is None
+            and out is None
+            and (threads is None or threads is _ONE)
+        ):
             # Services make this call, where each further Python frame would cost a tenth of the time.
             if type(X) is np.ndarray:
                 result = self._quick(X, False, want, None, threads) if self._passes_arrays else None
@@ -65,7 +70,12 @@ class Model:
         return self._score(self._engine, X, want, iterations, base_margin, threads, out)
 
     def predict_proba(
-        self, X: Any, *, iterations: int | range | None = None, base_margin: Any = None, threads: int | None = None
+        self,
+        X: Any,
+        *,
+        iterations: int | range | None = None,
+        base_margin: Any = None,
+        threads: int | None = None,
     ) -> Array:
         """The probability of each class: (n, classes). For several yes-or-no targets, that of each yes."""
         classes = self._classes
@@ -80,7 +90,12 @@ class Model:
         return found
 
     def predict_class(
-        self, X: Any, *, iterations: int | range | None = None, base_margin: Any = None, threads: int | None = None
+        self,
+        X: Any,
+        *,
+        iterations: int | range | None = None,
+        base_margin: Any = None,
+        threads: int | None = None,
     ) -> Any:
         """Each row's label, or its class's index if the model holds no labels."""
         classes = self._classes
@@ -88,7 +103,9 @@ class Model:
             classes.engine, X, classes.label_scores, iterations, base_margin, threads, None, classes.labels
         )
 
-    def predict_leaf(self, X: Any, *, iterations: int | range | None = None, threads: int | None = None) -> Array:
+    def predict_leaf(
+        self, X: Any, *, iterations: int | range | None = None, threads: int | None = None
+    ) -> Array:
         """The leaf that each row reaches in each tree, in the trainer's numbering: int32 (n, trees)."""
         if self._forest.linear_model is not None:
             raise ModelError("a linear model has no leaves")
@@ -239,11 +256,15 @@ class Model:
         alone = threads is not None and checked(threads) == 1
         if base_margin is None and out is None and base is forest.base:
             plain = type(X) is np.ndarray and self._passes_arrays
-            result = engine.scorer.quick(X if plain else self._encoder.quick(X), not plain, want, rounds, alone)
+            result = engine.scorer.quick(
+                X if plain else self._encoder.quick(X), not plain, want, rounds, alone
+            )
             if result is not None:
                 return result if convert is None else convert(result)
         if forest.transform == "unknown" and want in (PREDICTION, PROBABILITY):
-            raise ModelError("this file has lost its objective, so it gives raw scores only: use raw=True in predict")
+            raise ModelError(
+                "this file has lost its objective, so it gives raw scores only: use raw=True in predict"
+            )
 
         rows = self._encoder.rows(X)
         margin = None
@@ -262,7 +283,9 @@ class Model:
             return result if convert is None else convert(result)
         arguments.check_out(out, shape, dtype)
         # Only an array can be shown not to overlap `out`, whose first rows are written before X is read.
-        if isinstance(X, np.ndarray) and not (np.may_share_memory(out, X) or np.may_share_memory(out, margin)):
+        if isinstance(X, np.ndarray) and not (
+            np.may_share_memory(out, X) or np.may_share_memory(out, margin)
+        ):
             engine.fill(np.asarray(out), rows, want, rounds, margin, threads)
         else:
             engine.fill(result := np.empty(shape, dtype), rows, want, rounds, margin, threads)

@@ -39,6 +39,7 @@ class Schema:
 
     precision: Literal["float32", "float64"] = "float64"  # every value is rounded to this first
     array_cast: Literal["float32", "float64"] = "float64"  # for arrays that are neither of the two
+    exact_objects: bool = False  # an array of Python objects is read as float64 all the same
     missing: float = math.nan  # a number that also means "missing", compared after rounding
     absent: float = 0.0  # the value of an entry that a sparse matrix lacks
     flush: float = 0.0  # dense values of at most this magnitude are read as 0

@@ -146,7 +146,8 @@ def test_iterations_default_to_the_best_round(method):
 
 
 @pytest.mark.parametrize(
-    "iterations", [0, -1, 9, range(2, 2), range(-1, 2), range(9), range(0, 4, 2), 2.0, True, (0, 2), np.arange(2)]
+    "iterations",
+    [0, -1, 9, range(2, 2), range(-1, 2), range(9), range(0, 4, 2), 2.0, True, (0, 2), np.arange(2)],
 )
 @pytest.mark.parametrize("method", [*METHODS, "explain"])
 def test_iterations_that_do_not_fit(method, iterations):
@@ -235,7 +236,9 @@ def test_memory_beyond_the_result_does_not_grow_with_the_rows(monkeypatch, fores
 
 def kernel_under(name):
     command = [sys.executable, "-c", "import leaves_py; print(leaves_py.kernel())"]
-    return subprocess.run(command, env=os.environ | {"LEAVES_PY_KERNEL": name}, capture_output=True, text=True)
+    return subprocess.run(
+        command, env=os.environ | {"LEAVES_PY_KERNEL": name}, capture_output=True, text=True
+    )
 
 
 @pytest.mark.parametrize("name", ["", " Portable ", *cpu.SUPPORTED])
@@ -244,7 +247,9 @@ def test_the_environment_chooses_the_instruction_set(name):
 
 
 def test_an_instruction_set_that_cannot_run_fails_the_import():
-    assert "ImportError: LEAVES_PY_KERNEL is 'mmx', but this processor runs only" in kernel_under("mmx").stderr
+    assert (
+        "ImportError: LEAVES_PY_KERNEL is 'mmx', but this processor runs only" in kernel_under("mmx").stderr
+    )
 
 
 def test_a_model_runs_the_build_that_is_named(kernel):

@@ -72,7 +72,7 @@ def test_a_wrapper_gives_the_same_answers(name):
     for ours, theirs in [({}, {}), ({"iterations": 3}, first_three)][: 1 + (model.n_iterations > 3)]:
         labels, expected = wrapper.predict(FRESH, **theirs), wrapper.predict_proba(FRESH, **theirs)
         for options in ({}, {"threads": 2}):
-            for rows in (FRESH, FRESH.astype(">f8")):
+            for rows in (FRESH, FRESH.astype(object)):
                 found = model.predict_proba(rows, **ours, **options)
                 assert (found.shape, found.dtype) == (expected.shape, expected.dtype)
                 assert_allclose(found, expected, rtol=0, atol=4 * np.finfo(found.dtype).eps)  # ulps of 1
@@ -87,7 +87,9 @@ def test_a_margin_moves_the_classes_as_in_xgboost(name):
     wrapper, kind = CASES[name]
     model = leaves_py.load(wrapper.fit(X, TARGETS[kind]))
     margin = np.random.default_rng(0).normal(size=(len(FRESH), model.n_outputs)).squeeze()
-    assert_array_equal(model.predict_class(FRESH, base_margin=margin), wrapper.predict(FRESH, base_margin=margin))
+    assert_array_equal(
+        model.predict_class(FRESH, base_margin=margin), wrapper.predict(FRESH, base_margin=margin)
+    )
     expected = wrapper.predict_proba(FRESH, base_margin=margin)
     assert_allclose(model.predict_proba(FRESH, base_margin=margin), expected, rtol=0, atol=5e-7)
 
@@ -104,6 +106,14 @@ def test_a_lightgbm_file_has_indices_for_labels():
     model = leaves_py.load(wrapper.booster_.model_to_string().encode())
     assert model.classes is None
     assert_array_equal(wrapper.classes_[model.predict_class(FRESH)], wrapper.predict(FRESH))
+
+
+def test_lightgbms_wrapper_and_booster_each_cast_objects_their_own_way():
+    wrapper, rows = lgb("multiclass").fit(X, TARGETS["four"]), FRESH.astype(object)
+    theirs = [source.predict(rows, raw_score=True) for source in (wrapper, wrapper.booster_)]
+    assert not np.array_equal(*theirs)
+    for source, expected in zip((wrapper, wrapper.booster_), theirs, strict=True):
+        assert_array_equal(leaves_py.load(source).predict(rows, raw=True), expected)
 
 
 def test_a_custom_lightgbm_objective_has_classes_but_no_probabilities():

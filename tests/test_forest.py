@@ -21,7 +21,11 @@ def changed(array, index, value):
 
 
 def one_set(*bounds, split=0):
-    return {"set_split": np.array([split]), "set_starts": np.array([0, len(bounds)]), "set_bounds": np.array(bounds)}
+    return {
+        "set_split": np.array([split]),
+        "set_starts": np.array([0, len(bounds)]),
+        "set_bounds": np.array(bounds),
+    }
 
 
 @pytest.mark.parametrize(

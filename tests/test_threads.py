@@ -52,7 +52,9 @@ def test_ranges_cover_every_row_once():
             multiple=int(rng.choice([1, 512])),
         )
         assert sorted(row for rows in seen for row in rows) == list(range(n_rows))
-        assert all(len(rows) == 1 or 0 < len(rows) * max(n_bytes, 1) <= threads.BYTES_PER_RANGE for rows in seen)
+        assert all(
+            len(rows) == 1 or 0 < len(rows) * max(n_bytes, 1) <= threads.BYTES_PER_RANGE for rows in seen
+        )
 
 
 def test_the_threads_asked_for_run_together():
@@ -113,7 +115,9 @@ def test_eight_threads_share_a_new_model(kernel):
         together.wait()
         for size in rng.choice([1, 3, 40, 700], 40):
             rows = rng.integers(1500, size=size)
-            assert_array_equal(model.predict((X, SWAPPED)[seed % 2][rows], raw=True, threads=2), expected[rows])
+            assert_array_equal(
+                model.predict((X, SWAPPED)[seed % 2][rows], raw=True, threads=2), expected[rows]
+            )
             assert_array_equal(model.predict(X[rows[0]].tolist(), raw=True), expected[rows[0]])
 
     with ThreadPoolExecutor(8) as pool:

@@ -78,7 +78,9 @@ def test_accuracy_and_sameness(monkeypatch, name, dtype):
     if name == "expectiles":  # a negative start would cancel the rises, and magnify their rounding
         z[:, 0] = abs(z[:, 0])
     scale = SCALE if name in ("sigmoid", "isolation") else 1.0
-    forest = random_forest(0, sizes=(), n_outputs=z.shape[1], dtype=dtype, transform=name, transform_scale=scale)
+    forest = random_forest(
+        0, sizes=(), n_outputs=z.shape[1], dtype=dtype, transform=name, transform_scale=scale
+    )
     rows, results = np.zeros((len(z), 7)), []
     for kernel in cpu.SUPPORTED:
         monkeypatch.setattr(cpu, "active", kernel)

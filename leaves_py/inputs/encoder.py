@@ -145,8 +145,9 @@ class Encoder:
             sources = [columns.of_numpy(column) for column in matrix.T]
             part = np.asarray(_fill.read_block(self._features.positional, sources, start, stop, False))
         exact = dtype.kind == "f" and dtype.itemsize in (4, 8)
+        cast = "float64" if dtype.kind == "O" and self._schema.exact_objects else self._schema.array_cast
         with np.errstate(over="ignore"):
-            part = part.astype(dtype.newbyteorder("=") if exact else self._schema.array_cast)
+            part = part.astype(dtype.newbyteorder("=") if exact else cast)
         return part if type(part) is np.ndarray else np.ma.filled(part, np.nan)
 
     def _of_sparse(self, matrix: Any) -> Rows:

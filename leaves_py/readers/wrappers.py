@@ -40,6 +40,8 @@ def with_lightgbm_booster(forest: Forest, state: Mapping[str, Any]) -> Forest:
 
 def with_lightgbm_wrapper(forest: Forest, state: Mapping[str, Any]) -> Forest:
     """`forest` is that of ``state["_Booster"]``."""
+    # The wrapper's input check makes float64 of an array of objects, where the Booster makes float32.
+    forest = replace(forest, schema=replace(forest.schema, exact_objects=True))
     return _with_classes(forest, state.get("_classes"))
 
 
