@@ -19,8 +19,9 @@ def aligned_zeros(size: int, dtype: Any) -> Array:
     """Zeros that start on a cache line, as vector loads need."""
     n_bytes = size * np.dtype(dtype).itemsize
     room = np.zeros(n_bytes + 64, np.uint8)
-    first: int = -room.__array_interface__["data"][0] % 64
-    return room[first : first + n_bytes].view(dtype)
+    first = -room.__array_interface__["data"][0] % 64
+    aligned: Array = room[first : first + n_bytes].view(dtype)
+    return aligned
 
 
 def owners(starts: Array) -> Array:
