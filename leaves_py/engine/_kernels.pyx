@@ -12,8 +12,8 @@ from libc.stdlib cimport labs, qsort
 from libc.string cimport memcpy, memset
 
 from leaves_py.engine.lanes cimport (
-    BYTE_TABLES, PARTS, PART_BYTES, add_values, bits_double, count16, double_bits, double_key, filled, float_key,
-    low_bytes, part, prefetch, root_offset, scan_step, search_step, trailing_zeros,
+    BYTE_TABLES, HAS_SCAN, PARTS, PART_BYTES, add_values, bits_double, count16, double_bits, double_key,
+    filled, float_key, low_bytes, part, prefetch, root_offset, scan_step, search_step, trailing_zeros,
 )
 
 cnp.import_array()

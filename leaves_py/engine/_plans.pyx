@@ -30,7 +30,10 @@ cdef inline void put_split(uint64_t* node, const Splits* splits, int64_t split, 
 
 
 def fill_nodes(forest, uint64_t[::1] nodes, uint32_t[::1] node_of_split):
-    """Write the walk's nodes (see walk.pxi), as if no split were a set, and say where each split went."""
+    """Write the walk's nodes (see walk.pxi), as if no split were a set, and say where each split went.
+
+    Returns the depth of the deepest leaf.
+    """
     trees = forest.trees
     cdef const int64_t[::1] starts = trees.split_starts
     cdef const int32_t[::1] feature = trees.feature, used_numbers = forest.used_numbers
@@ -41,22 +44,27 @@ def fill_nodes(forest, uint64_t[::1] nodes, uint32_t[::1] node_of_split):
     cdef int64_t tree, first, split, slot, child, n_splits = feature.shape[0]
     if trees.children is None:
         for split in range(n_splits):
-            node_of_split[split] = root_offset(split)
-            put_split(&nodes[root_offset(split)], &splits, split, 0)
-        return
+            node_of_split[split] = 4 * split
+            put_split(&nodes[4 * split], &splits, split, 0)
+        return 0
 
     cdef const int32_t[::1] children = trees.children.reshape(-1)
     cdef const uint8_t[:, ::1] values = trees.value.view(np.uint8)
     cdef bint wide = trees.value.itemsize == 8
+    cdef int32_t[::1] depths = np.zeros(np.diff(starts).max(initial=0), np.int32)
+    cdef int32_t depth = 0, deepest = 0
     cdef uint64_t node
     for tree in range(starts.shape[0] - 1):
         first = starts[tree]
         for slot in range(2 * first - 1, 2 * starts[tree + 1]):  # the root, then every child
             if slot < 2 * first:
                 node, child = 4 * n_splits + root_offset(tree), 0 if starts[tree + 1] > first else ~0
+                depth = 0
             else:
-                node, child = root_offset(slot), children[slot]
+                node, child, depth = root_offset(slot), children[slot], depths[(slot >> 1) - first] + 1
+            deepest = max(deepest, depth)
             if child >= 0:
+                depths[child] = depth
                 node_of_split[first + child] = node
                 put_split(&nodes[node], &splits, first + child, 4 * (first + child))
             else:
@@ -65,6 +73,7 @@ def fill_nodes(forest, uint64_t[::1] nodes, uint32_t[::1] node_of_split):
                     memcpy(&nodes[node + 2], &values[first + tree + ~child, 0], 8)
                 else:
                     memcpy(&nodes[node + 2], &values[first + tree + ~child, 0], 4)
+    return deepest
 
 
 def leaf_depths(const int64_t[::1] starts, const int32_t[:, ::1] children, Py_ssize_t every):
@@ -169,7 +178,7 @@ def fill_crowns(trees, const double[::1] cover, const int64_t[::1] crown_starts,
     cdef Waiting queue[2 * CROWN + 1]
     cdef int32_t inside[2 * CROWN]  # by link: the child's place in the crown, or 0
     cdef int32_t n_exits[2 * CROWN]  # by link
-    cdef int64_t tree, first, at, node, child, position
+    cdef int64_t tree, first, at, node, child, position, path
     cdef int n, i, j, best, end, side
     for tree in range(starts.shape[0] - 1):
         first, at, n = starts[tree], crown_starts[tree], crown_starts[tree + 1] - crown_starts[tree]
@@ -190,16 +199,19 @@ def fill_crowns(trees, const double[::1] cover, const int64_t[::1] crown_starts,
                     end += 1
         for i in range(n - 1, 0, -1):
             n_exits[queue[i].link] = n_exits[2 * i] + n_exits[2 * i + 1]
-        for i in range(n):  # rows: split, lo, mid, hi, depth
+        for i in range(n):  # rows: split, lo, mid, hi, depth, path
             node = at + i
             nodes[0, node] = first + queue[i].split
             nodes[2, node] = nodes[1, node] + n_exits[2 * i]
             nodes[3, node] = nodes[2, node] + n_exits[2 * i + 1]
             for side in range(2):
                 position, j = nodes[1 + side, node], inside[2 * i + side]
+                path = (2 * nodes[5, node] + side) & 255
                 if j:
+                    nodes[5, at + j] = path
                     nodes[1, at + j], nodes[4, at + j] = position, nodes[4, node] + 1
                 else:
                     child = children[nodes[0, node], side]
                     exits[0, at + tree + position] = 4 * nodes[0, node] + side
                     exits[1, at + tree + position] = first + tree + ~child if child < 0 else -1
+                    exits[2, at + tree + position] = (path << 8 >> min(nodes[4, node] + 1, 8)) & 255

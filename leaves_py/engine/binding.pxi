@@ -22,7 +22,8 @@ cdef int bind_walk(Walk* walk, plan, Py_ssize_t n_used) except -1:
     walk.nodes, walk.sets = <const uint64_t*>data_of(plan.nodes), <const uint32_t*>data_of(plan.sets)
     walk.set_features = <const SetFeature*>data_of(plan.set_features)
     walk.set_bounds = <const double*>data_of(plan.set_bounds)
-    walk.n_used, walk.n_set_features, walk.lockstep = n_used, len(plan.set_features), plan.lockstep
+    walk.n_used, walk.n_set_features = n_used, len(plan.set_features)
+    walk.lockstep_rounds, walk.deepest = (plan.lockstep + 1) // 2, plan.deepest
     walk.n_cells = 2 * n_used + 1 + walk.n_set_features
     return 0
 
@@ -33,8 +34,8 @@ cdef int bind_scan(Scan* scan, plan) except -1:
     scan.slots, scan.flips = <const part*>data_of(plan.slots), <const part*>data_of(plan.flips)
     scan.trees, scan.exits = <const ScanTree*>data_of(plan.trees), <const uint32_t*>data_of(plan.exits)
     scan.values = data_of(plan.values)
-    scan.n_ranked, scan.n_columns, scan.n_groups = plan.n_ranked, len(plan.columns), len(plan.slot_starts) - 1
-    scan.flip_parts = plan.flips.shape[1] // 8
+    scan.n_ranked, scan.n_columns, scan.n_groups = plan.n_ranked, len(plan.columns), plan.n_groups
+    scan.flip_parts = plan.flips.shape[1] * 8 // PART_BYTES
     return 0
 
 
@@ -50,12 +51,13 @@ cdef int bind_stage(Stage* stage, plan) except -1:
     stage.terms, stage.steps = <const uint32_t*>data_of(tests.terms), <const Step*>data_of(plan.steps)
     stage.trees, stage.n_trees = <const SweepTree*>data_of(plan.trees), len(plan.trees)
     stage.exits, stage.values = <const uint32_t*>data_of(plan.exits), <const uint8_t*>data_of(plan.values)
+    stage.listed = <const uint32_t*>data_of(plan.listed)
     stage.first_tree, stage.end_tree = plan.first_tree, plan.end_tree
     stage.first_test_plane, stage.n_planes = plan.first_test_plane, tests.n_planes
     return 0
 
 
-cdef object bind_sweep(Sweep* sweep, list plan):
+cdef object bind_sweep(Sweep* sweep, list plan, Py_ssize_t width):
     """Returns the memory that holds the stages."""
     kept = bytearray(len(plan) * sizeof(Stage))
     cdef Stage* stages = <Stage*><char*>kept
@@ -64,5 +66,5 @@ cdef object bind_sweep(Sweep* sweep, list plan):
         bind_stage(stages + i, plan[i])
         sweep.most_pages = max(sweep.most_pages, stages[i].ranker.n_pages)
         sweep.most_planes = max(sweep.most_planes, stages[i].n_planes)
-    sweep.stages, sweep.n_stages = stages, len(plan)
+    sweep.stages, sweep.n_stages, sweep.width = stages, len(plan), width if stages.values else 0
     return kept

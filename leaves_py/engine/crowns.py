@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from leaves_py.arrays import Array, starts_of
+from leaves_py.arrays import Array, owners, starts_of
 from leaves_py.engine import _plans
 from leaves_py.trees import Trees
 
@@ -21,8 +21,10 @@ class Crowns(NamedTuple):
     mid: Array
     hi: Array
     depth: Array
+    path: Array  # the last eight turns from the root, as bits
     exit_node: Array  # in the walk
     exit_leaf: Array  # or -1, if the tree goes on
+    exit_path: Array  # the same, from bit 7 down, for an exit at most eight levels deep
 
 
 def crown_sizes(trees: Trees) -> Array:
@@ -32,8 +34,11 @@ def crown_sizes(trees: Trees) -> Array:
 
 def crowns_of(trees: Trees) -> Crowns:
     starts = starts_of(crown_sizes(trees))
-    nodes = np.zeros((5, starts[-1]), np.int32)
-    exits = np.empty((2, starts[-1] + len(trees)), np.int64)
+    if trees.children is None:  # only the splits and their levels mean anything
+        split = np.arange(starts[-1])
+        return Crowns(starts, split, *[split - starts[owners(starts)]] * 8)
+    nodes = np.zeros((6, starts[-1]), np.int32)
+    exits = np.zeros((3, starts[-1] + len(trees)), np.int64)
     cover = trees.split_cover if starts[-1] < len(trees.feature) else None
     _plans.fill_crowns(trees, cover if cover is None else np.asarray(cover, np.float64), starts, nodes, exits)
     return Crowns(starts, *nodes, *exits)

@@ -12,6 +12,7 @@ from leaves_py.engine.walk_plan import walk_plan
 from leaves_py.forest import Forest
 
 METHODS = ("walk", "scan", "sweep")
+SCAN_LANES = {"avx512": 64, "avx2": 32}
 
 # A kernel that models made from now on must use, where it accepts them. For tests and benchmarks.
 forced: str | None = None
@@ -19,7 +20,7 @@ forced: str | None = None
 
 def methods(instruction_set: str) -> tuple[str, ...]:
     """The kernels that an instruction set has."""
-    return METHODS if instruction_set == "avx512" else ("walk", "sweep")
+    return METHODS if instruction_set in SCAN_LANES else ("walk", "sweep")
 
 
 class Cost(NamedTuple):
@@ -55,7 +56,7 @@ class Planner:
 
     def plan(self, method: int) -> ScanPlan | list[Stage] | None:
         if METHODS[method] == "scan":
-            return scan_plan(self._forest)
+            return scan_plan(self._forest, SCAN_LANES[self._instruction_set])
         return sweep_plan(self._forest, byte_tables=self._instruction_set == "avx512")
 
     def _costs(self) -> list[Cost]:
@@ -66,7 +67,7 @@ class Planner:
             return [walk, NEVER, NEVER]
         sizes = crown_sizes(trees)
         scan = NEVER
-        if self._instruction_set == "avx512" and trees.children is not None:
-            scan = Cost(0, 0, n_used * 2 + 0.5 * slot_starts_of(sizes)[-1], n_trees * 0.4)
+        if self._instruction_set in SCAN_LANES and trees.children is not None:
+            scan = Cost(0, 0, n_used * 2 + 0.5 * slot_starts_of(sizes, 64)[-1], n_trees * 0.4)
         sweep = Cost(n_used * 100, 0.8 * sizes.sum(), n_used * 0.5, n_trees * 0.05)
         return [walk, scan, sweep]

@@ -47,27 +47,43 @@ cdef inline real exponential(real z) noexcept nogil:
         return head * power_of_two(half) * power_of_two(k - (half - shift) + shift)
 
 
-cdef inline void softmax(real* z, Py_ssize_t n_rows, Py_ssize_t width) noexcept nogil:
-    cdef Py_ssize_t i, k
-    cdef real* row
-    cdef real largest, divisor
-    cdef double total
-    for i in range(n_rows):
-        row = z + i * width
-        largest = row[0]
-        for k in range(1, width):
-            largest = row[k] if row[k] > largest else largest
-        for k in range(width):
-            row[k] -= largest
-    for i in range(n_rows * width):
+cdef void exponentials(real* z, Py_ssize_t n) noexcept nogil:
+    cdef Py_ssize_t i
+    for i in range(n):
         z[i] = exponential(z[i])
-    for i in range(n_rows):
-        row, total = z + i * width, 0
+
+
+cdef inline void softmax_rows(real* z, int n_rows, Py_ssize_t width) noexcept nogil:
+    """A row's maximum and total are serial, so up to eight rows take turns."""
+    cdef real largest[8]
+    cdef double total[8]
+    cdef real divisor
+    cdef Py_ssize_t k
+    cdef int j
+    for j in range(n_rows):
+        largest[j], total[j] = z[j * width], 0
+    for k in range(1, width):
+        for j in range(n_rows):
+            largest[j] = largest[j] if largest[j] > z[j * width + k] else z[j * width + k]
+    for j in range(n_rows):
         for k in range(width):
-            total += row[k]
-        divisor = <real>total
+            z[j * width + k] -= largest[j]
+    exponentials(z, n_rows * width)
+    for k in range(width):
+        for j in range(n_rows):
+            total[j] += z[j * width + k]
+    for j in range(n_rows):
+        divisor = <real>total[j]
         for k in range(width):
-            row[k] /= divisor
+            z[j * width + k] /= divisor
+
+
+cdef inline void softmax(real* z, Py_ssize_t n_rows, Py_ssize_t width) noexcept nogil:
+    cdef Py_ssize_t i
+    for i in range(n_rows >> 3):
+        softmax_rows(z + 8 * i * width, 8, width)
+    for i in range(n_rows & ~7, n_rows):
+        softmax_rows(z + i * width, 1, width)
 
 
 cdef int compare_floats(const void* a, const void* b) noexcept nogil:
@@ -108,8 +124,7 @@ cdef void apply_transform(const Finish* finish, real* z, Py_ssize_t n_rows, Py_s
             x = cap if x > cap else x
             z[i] = one / (one + exponential(x))
     elif transform == EXP:
-        for i in range(n):
-            z[i] = exponential(z[i])
+        exponentials(z, n)
     elif transform == SOFTMAX:
         softmax(z, n_rows, width)
     elif transform == ARGMAX:

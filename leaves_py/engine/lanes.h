@@ -30,6 +30,7 @@ OP uint32_t float_bits(float x) { uint32_t bits; memcpy(&bits, &x, 4); return bi
 
 #ifdef __AVX512VBMI__
 #define BYTE_TABLES 1
+#define HAS_SCAN 1
 typedef __m512i ints;
 
 OP ints pick32(const uint32_t *t, ints i) {
@@ -99,10 +100,9 @@ OP void add_values(void *restrict sums, part codes, const uint8_t *restrict tabl
 }
 
 /* One node of each of 64 trees, for one row. A slot is four vectors: column, rank, first and middle exit. */
-OP part scan_step(part exit, const uint8_t *ranks, int size, const part *slot, uint64_t flip) {
+OP part scan_step(part exit, const uint8_t *ranks, int size, const part *slot, const uint8_t *flips) {
     __mmask64 right = _mm512_cmpgt_epu8_mask(pick_bytes(ranks, (ints)slot[0], size), (ints)slot[1]);
-    if (!__builtin_constant_p(flip)) right = _kxor_mask64(right, flip);
-    else right ^= flip;
+    if (flips) right = _kxor_mask64(right, *(const __mmask64 *)flips);
     return (part)_mm512_mask_mov_epi8((ints)exit, _mm512_mask_cmpeq_epi8_mask(right, (ints)exit, (ints)slot[2]), (ints)slot[3]);
 }
 
@@ -113,11 +113,50 @@ OP int count16(const double *t, double x) {
                                               _mm512_cmp_pd_mask(all, _mm512_loadu_pd(t + 8), _CMP_GE_OQ)));
 }
 
-#else /* Callers test BYTE_TABLES, so these are never reached. */
+#else /* Callers test BYTE_TABLES and HAS_SCAN, so the traps are never reached. */
 #define BYTE_TABLES 0
-#define search_step(keys, ...) (__builtin_trap(), keys)
-#define low_bytes(p) (__builtin_trap(), *(p))
-#define add_values(...) __builtin_trap()
-#define scan_step(exit, ...) (__builtin_trap(), exit)
-#define count16(...) (__builtin_trap(), 0)
+OP part search_step(part keys, part rank, const uint32_t *level, int depth, uint16_t *apart) { __builtin_trap(); }
+OP part low_bytes(const part *p) { __builtin_trap(); }
+OP void add_values(void *sums, part codes, const uint8_t *table, int size, int width) { __builtin_trap(); }
+
+#ifdef __AVX2__
+#define HAS_SCAN 1
+typedef __m256i ints;
+
+OP ints pick16(const uint8_t *t, ints i) {
+    return _mm256_shuffle_epi8(_mm256_broadcastsi128_si256(_mm_loadu_si128((const __m128i *)t)), i);
+}
+OP ints by_bit(ints i, int bit, ints a, ints b) { return _mm256_blendv_epi8(a, b, _mm256_slli_epi16(i, 7 - bit)); }
+OP ints pick32(const uint8_t *t, ints i) { return by_bit(i, 4, pick16(t, i), pick16(t + 16, i)); }
+OP ints pick64(const uint8_t *t, ints i) { return by_bit(i, 5, pick32(t, i), pick32(t + 32, i)); }
+
+/* As above, for 32 trees and at most 128 columns. */
+OP part scan_step(part exit, const uint8_t *ranks, int size, const part *slot, const uint8_t *flips) {
+    ints i = (ints)slot[0];
+    ints rank = size == 32 ? pick32(ranks, i) : size == 64 ? pick64(ranks, i)
+              : by_bit(i, 6, pick64(ranks, i), pick64(ranks + 64, i));
+    ints left = _mm256_cmpeq_epi8(_mm256_min_epu8(rank, (ints)slot[1]), rank);
+    if (flips) {
+        ints bit = _mm256_set1_epi64x(0x8040201008040201);
+        ints spread = _mm256_setr_epi64x(0, 0x0101010101010101, 0x0202020202020202, 0x0303030303030303);
+        ints bytes = _mm256_shuffle_epi8(_mm256_set1_epi32(*(const int32_t *)flips), spread);
+        left ^= _mm256_cmpeq_epi8(bytes & bit, bit);
+    }
+    return (part)_mm256_blendv_epi8((ints)exit, (ints)slot[3], ~left & _mm256_cmpeq_epi8((ints)exit, (ints)slot[2]));
+}
+
+OP ints passed8(const double *t, __m256d x) {
+    return _mm256_packs_epi32((ints)_mm256_cmp_pd(x, _mm256_loadu_pd(t), _CMP_GE_OQ),
+                              (ints)_mm256_cmp_pd(x, _mm256_loadu_pd(t + 4), _CMP_GE_OQ));
+}
+OP int count16(const double *t, double x) {
+    __m256d all = _mm256_set1_pd(x);
+    return __builtin_popcount(_mm256_movemask_epi8(_mm256_packs_epi16(passed8(t, all), passed8(t + 8, all)))) >> 1;
+}
+
+#else
+#define HAS_SCAN 0
+OP part scan_step(part exit, const uint8_t *ranks, int size, const part *slot, const uint8_t *flips) { __builtin_trap(); }
+OP int count16(const double *t, double x) { __builtin_trap(); }
+#endif
 #endif

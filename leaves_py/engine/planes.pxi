@@ -10,6 +10,11 @@ cdef enum:
 cdef struct Test:
     uint8_t high, low  # in the page's tables
 
+cdef struct Listed:
+    const char* planes
+    const uint32_t* eighths
+    size_t scale
+
 cdef struct Step:
     uint32_t test
     uint32_t places  # three work planes, below 512: lo << 3 | mid << 13 | hi << 23
@@ -43,10 +48,13 @@ cdef inline void transpose(part* p) noexcept nogil:
 
 
 cdef inline void store_bytes(part* bits, part* codes, int parts) noexcept nogil:
+    cdef part held[8]
     cdef int k
-    transpose(bits)
     for k in range(8):
-        codes[k * parts] = bits[k]
+        held[k] = bits[k]
+    transpose(held)
+    for k in range(8):
+        codes[k * parts] = held[k]
 
 
 cdef inline void at_least(const part* bits, part* table, int parts) noexcept nogil:
@@ -177,11 +185,81 @@ cdef inline void gray_codes(const part* planes, int n_planes, part* codes, int p
         store_bytes(bits, codes + w, parts)
 
 
-cdef inline void plain_codes(const part* planes, part* codes, int parts) noexcept nogil:
-    """Eight planes that are the bits of the code already, as an oblivious tree's tests are."""
+cdef inline part listed(const Listed* tests, size_t i) noexcept nogil:
+    return (<const part*>(tests.planes + tests.eighths[i] * tests.scale))[0]
+
+
+cdef inline void join(part test, const part* left, part* bits, int n) noexcept nogil:
+    """From the n code bits of two subtrees, the right one's being in `bits`, to those of their parent."""
+    cdef int k
+    for k in range(n):
+        bits[k] = left[k] ^ ((left[k] ^ bits[k]) & test)
+    bits[n] = test
+
+
+cdef inline void levels_2(const Listed* tests, size_t node, part* bits) noexcept nogil:
+    cdef part left = listed(tests, 2 * node)
+    bits[0] = listed(tests, 2 * node + 1)
+    join(listed(tests, node), &left, bits, 1)
+
+
+cdef inline void levels_3(const Listed* tests, size_t node, part* bits) noexcept nogil:
+    cdef part left[2]
+    levels_2(tests, 2 * node, left)
+    levels_2(tests, 2 * node + 1, bits)
+    join(listed(tests, node), left, bits, 2)
+
+
+cdef inline void levels_4(const Listed* tests, size_t node, part* bits) noexcept nogil:
+    cdef part left[3]
+    levels_3(tests, 2 * node, left)
+    levels_3(tests, 2 * node + 1, bits)
+    join(listed(tests, node), left, bits, 3)
+
+
+cdef inline void levels_5(const Listed* tests, size_t node, part* bits) noexcept nogil:
+    cdef part left[4]
+    levels_4(tests, 2 * node, left)
+    levels_4(tests, 2 * node + 1, bits)
+    join(listed(tests, node), left, bits, 4)
+
+
+cdef void levels_of(const Listed* tests, size_t node, int depth, part* out) noexcept nogil:
+    """The path that each row takes below a node of a perfect tree, a plane for each turn, last turn first."""
+    cdef part left[8]
+    cdef part bits[5]
+    cdef int k
+    if depth > 5:
+        levels_of(tests, 2 * node, depth - 1, left)
+        levels_of(tests, 2 * node + 1, depth - 1, out)
+        join(listed(tests, node), left, out, depth - 1)
+        return
+    bits[3] = bits[4] = filled(0)
+    if depth == 5:
+        levels_5(tests, node, bits)
+    elif depth == 4:
+        levels_4(tests, node, bits)
+    else:
+        levels_3(tests, node, bits)
+    for k in range(5):
+        out[k] = bits[k]
+
+
+cdef void listed_codes(const part* planes, const uint32_t* eighths, int depth, part* codes,
+                       int parts) noexcept nogil:
+    """For a perfect tree of depth 3 to 8, whose tests are listed in heap order from 1. No plane is stored.
+
+    Depth 0 stands for eight tests that are the bits of the code already, as an oblivious tree's are.
+    """
+    cdef Listed tests = Listed(<const char*>planes, eighths, parts * (PART_BYTES // 8))
     cdef part bits[8]
     cdef int w, k
     for w in range(parts):
-        for k in range(8):
-            bits[k] = planes[k * parts + w]
+        if depth:
+            bits[5] = bits[6] = bits[7] = filled(0)
+            levels_of(&tests, 1, depth, bits)
+        else:
+            for k in range(8):
+                bits[k] = listed(&tests, k)
         store_bytes(bits, codes + w, parts)
+        tests.planes += PART_BYTES

@@ -82,6 +82,10 @@ cdef inline void gather(const real* first, Py_ssize_t stride, int n, real* value
             values[i] = (<const real*>(<const char*>first + i * stride))[0]
 
 
+cdef inline uint32_t ruled_key(uint32_t key, bint flushed, bint missing) noexcept nogil:
+    return (key ^ ((key ^ 0x80000000U) & -<uint32_t>flushed)) | -<uint32_t>missing
+
+
 cdef inline void keys_of_floats(const Source* source, const real* values, uint32_t* keys) noexcept nogil:
     """For values that are float32, or that the model rounds to it."""
     cdef float x, missing = source.missing, flush = source.flush
@@ -89,16 +93,15 @@ cdef inline void keys_of_floats(const Source* source, const real* values, uint32
     missing = missing if missing == source.missing else NAN
     for i in range(CHUNK):
         x = <float>values[i]
-        x = NAN if x == missing else x
-        keys[i] = float_key(<float>0 if fabsf(x) <= flush else x)
+        keys[i] = ruled_key(float_key(x), fabsf(x) <= flush, x == missing)
 
 
 cdef inline void keys_of_doubles(const Source* source, const double* values, uint32_t* keys) noexcept nogil:
     cdef double x, missing = source.missing, flush = source.flush
     cdef int i
     for i in range(CHUNK):
-        x = by_rules(values[i], False, missing, flush)
-        keys[i] = float_key(<float>x) - (<double><float>x > x)
+        x = values[i]
+        keys[i] = ruled_key(float_key(<float>x) - (<double><float>x > x), fabs(x) <= flush, x == missing)
 
 
 cdef inline void rank_chunk(const Ranker* ranker, const Source* source, Py_ssize_t used, const real* values,
@@ -144,13 +147,16 @@ cdef void rank_dense(const Ranker* ranker, const Job* job, uint8_t* ranks) noexc
     cdef Py_ssize_t used, p, done = 0, span = CHUNK if by_rows else BLOCK  # keep the input in cache
     cdef Column column
     cdef const char* first
-    cdef int n
+    cdef int n, row
     while done < job.n_rows:
         n, p = min(span, job.n_rows - done), 0
         while p < ranker.n_pages:
             used = ranker.pages[p].used
             column = column_of(source, used)
             first = column.data + (job.start + done) * column.stride
+            if by_rows and used % 8 == 0:  # each row's next cache line
+                for row in range(n):
+                    prefetch(first + row * column.stride + 128)
             if column.wide:
                 rank_column(ranker, source, used, <const double*>first, column.stride, n, ranks + done)
             else:

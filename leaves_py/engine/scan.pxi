@@ -1,8 +1,8 @@
-# The scan: 64 trees in the byte lanes of a vector, for a few rows. It needs byte permutes (AVX-512 VBMI)
-# and a model with at most 256 columns of ranks.
+# The scan: a tree in each byte lane of a vector, for a few rows. It needs byte shuffles, and a model whose
+# columns of ranks fit in four vectors: 256 with AVX-512, 128 with AVX2.
 #
 # A row is ranked once, a byte per column. Each tree keeps a byte: the lowest exit of its crown that is
-# still possible. A slot holds one node of each of 64 trees, parents first. Where a tree stands at the
+# still possible. A slot holds one node of each tree of a group, parents first. Where a tree stands at the
 # node's first exit and the test goes right, it moves to the node's middle exit. Set splits fail the
 # comparison, and are turned right by masks that are ready-made for each rank of their feature.
 
@@ -20,7 +20,7 @@ cdef struct ScanTree:
 cdef struct Scan:
     const ScanColumn* columns
     const double* bounds
-    const int32_t* slot_starts  # by group of 64 trees
+    const int32_t* slot_starts  # by group of trees
     const part* slots
     const part* flips
     const ScanTree* trees
@@ -40,9 +40,9 @@ cdef struct ScanRoom:
 cdef inline ScanRoom take_scan_room(char** scratch, const Scan* scan, const Walk* walk,
                                     Py_ssize_t n_rows) noexcept nogil:
     cdef ScanRoom room
-    room.ranks = <uint8_t*>take(scratch, n_rows * 256)
-    room.flips = <part*>take(scratch, n_rows * scan.flip_parts * 64)
-    room.lanes = <part*>take(scratch, n_rows * scan.n_groups * 64)
+    room.ranks = <uint8_t*>take(scratch, n_rows * 4 * PART_BYTES)
+    room.flips = <part*>take(scratch, n_rows * scan.flip_parts * PART_BYTES)
+    room.lanes = <part*>take(scratch, (n_rows * scan.n_groups + SCAN_ROWS) * PART_BYTES)
     room.pairs = take_pairs(scratch, walk, n_rows * scan.walks)
     return room
 
@@ -68,34 +68,46 @@ cdef void rank_row(const Scan* scan, const double* values, uint8_t* ranks, part*
             flips[j] = masks[j] if i == n_ranked else flips[j] ^ masks[j]
 
 
+cdef inline part scan_slot(const part* slots, const part* flips, Py_ssize_t slot, const part* ranks, int size,
+                           part lanes, bint sets) noexcept nogil:
+    return scan_step(lanes, <const uint8_t*>ranks, size, slots + 4 * slot,
+                     <const uint8_t*>flips + slot * (PART_BYTES // 8) if sets else NULL)
+
+
 cdef inline void scan_groups(const Scan* scan, const ScanRoom* room, int n_rows, int size,
                              bint sets) noexcept nogil:
+    """Each step waits for the last on its lanes, so four run in turn: of four rows, or of four groups."""
     cdef part ranks[SCAN_ROWS * 4]  # a copy that can stay in registers
     cdef part lanes[SCAN_ROWS]
-    cdef const uint64_t* flips = <const uint64_t*>room.flips
-    cdef Py_ssize_t group, slot, flip_words = 8 * scan.flip_parts
-    cdef int row, k
-    for row in range(n_rows):
-        for k in range(size // 64):
-            ranks[4 * row + k] = (<const part*>room.ranks)[4 * row + k]
-    for group in range(scan.n_groups):
-        for row in range(n_rows):
-            lanes[row] = filled(0)
-        for slot in range(scan.slot_starts[group], scan.slot_starts[group + 1]):
-            for row in range(n_rows):
-                lanes[row] = scan_step(lanes[row], <const uint8_t*>(ranks + 4 * row), size,
-                                       scan.slots + 4 * slot, flips[row * flip_words + slot] if sets else 0)
-        for row in range(n_rows):
-            room.lanes[row * scan.n_groups + group] = lanes[row]
+    cdef const int32_t* starts = scan.slot_starts  # padded with empty groups
+    cdef Py_ssize_t group = 0, slot
+    cdef int j, k
+    for j in range(n_rows):
+        for k in range(size // PART_BYTES):
+            ranks[4 * j + k] = (<const part*>room.ranks)[4 * j + k]
+    while group < scan.n_groups:
+        for j in range(SCAN_ROWS):
+            lanes[j] = filled(0)
+        for slot in range(starts[group + 1] - starts[group]):
+            for j in range(SCAN_ROWS):
+                if n_rows > 1:
+                    lanes[j] = scan_slot(scan.slots, room.flips + j * scan.flip_parts, starts[group] + slot,
+                                         ranks + 4 * j, size, lanes[j], sets)
+                elif slot < starts[group + j + 1] - starts[group + j]:
+                    lanes[j] = scan_slot(scan.slots, room.flips, starts[group + j] + slot, ranks, size,
+                                         lanes[j], sets)
+        for j in range(SCAN_ROWS):
+            room.lanes[group + (j * scan.n_groups if n_rows > 1 else j)] = lanes[j]
+        group += 1 if n_rows > 1 else SCAN_ROWS
 
 
 cdef inline void scan_sized(const Scan* scan, const ScanRoom* room, int n_rows, bint sets) noexcept nogil:
-    if scan.n_ranked <= 64:
-        scan_groups(scan, room, n_rows, 64, sets)
-    elif scan.n_ranked <= 128:
-        scan_groups(scan, room, n_rows, 128, sets)
+    if scan.n_ranked <= PART_BYTES:
+        scan_groups(scan, room, n_rows, PART_BYTES, sets)
+    elif scan.n_ranked <= 2 * PART_BYTES:
+        scan_groups(scan, room, n_rows, 2 * PART_BYTES, sets)
     else:
-        scan_groups(scan, room, n_rows, 256, sets)
+        scan_groups(scan, room, n_rows, 4 * PART_BYTES, sets)
 
 
 cdef inline void add_exits(real* sums, const Scan* scan, const Job* job, const uint8_t* lanes,
@@ -103,7 +115,7 @@ cdef inline void add_exits(real* sums, const Scan* scan, const Job* job, const u
     cdef const real* values
     cdef const uint8_t* lane
     cdef real totals[SCAN_ROWS]
-    cdef Py_ssize_t tree, stride = job.stride, row_lanes = 64 * scan.n_groups
+    cdef Py_ssize_t tree, stride = job.stride, row_lanes = PART_BYTES * scan.n_groups
     cdef int row
     if stride == 1:
         for row in range(n_rows):
@@ -136,7 +148,7 @@ cdef void walk_from_exits(const Scan* scan, const Walk* walk, const Job* job,
                 tree = scan.trees + first + i
                 room.pairs.node[i * n_rows + row] = scan.exits[tree.first_exit + lanes[tree.lane]]
         if scan.walks:
-            descend(walk, room.pairs, n * n_rows, False, n_rows == 1)
+            descend(walk, room.pairs, n * n_rows, 0, n_rows == 1)
         use_nodes(walk, job, room.pairs.node, first, n)
         first += n
 
@@ -148,7 +160,7 @@ cdef inline void scan_rows(const Scan* scan, const Walk* walk, const Job* job, c
     for row in range(n_rows):
         values = job.values + (row * walk.n_used if job.leaves.constant else 0)
         read_row(job.source, job.start + row, values)
-        rank_row(scan, values, room.ranks + 256 * row, room.flips + row * scan.flip_parts)
+        rank_row(scan, values, room.ranks + 4 * PART_BYTES * row, room.flips + row * scan.flip_parts)
         if scan.walks:
             fill_cells(walk, values, room.pairs.cells + row * walk.n_cells)
     if scan.flip_parts:
@@ -174,7 +186,7 @@ cdef void run_scan(const Scan* scan, const Walk* walk, const Job* job) noexcept 
     cdef ScanRoom room = take_scan_room(&scratch, scan, walk, min(job.n_rows, SCAN_ROWS))
     cdef Py_ssize_t done = 0
     cdef Job rows
-    while BYTE_TABLES and done < job.n_rows:
+    while HAS_SCAN and done < job.n_rows:
         if job.n_rows - done >= SCAN_ROWS:
             rows = rows_of(job, done, SCAN_ROWS)
             scan_rows(scan, walk, &rows, &room, SCAN_ROWS)

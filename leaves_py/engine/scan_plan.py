@@ -10,8 +10,6 @@ from leaves_py.engine.crowns import crowns_of
 from leaves_py.engine.pages import Pages, paged, set_terms, sets_of, used_by
 from leaves_py.forest import Forest
 
-LANES = 64
-MOST_COLUMNS = 256  # what byte permutes can index
 MOST_FLIP_BYTES = 32 << 20
 
 
@@ -19,6 +17,7 @@ class ScanPlan(NamedTuple):
     columns: Array  # those that thresholds compare with, then those of sets
     n_ranked: int
     bounds: Array
+    n_groups: int
     slot_starts: Array
     slots: Array
     flips: Array
@@ -27,34 +26,34 @@ class ScanPlan(NamedTuple):
     values: Array
 
 
-def slot_starts_of(sizes: Array) -> Array:
+def slot_starts_of(sizes: Array, n_lanes: int) -> Array:
     """Trees take lanes from the largest down, and a group has a slot for each node of its first tree."""
-    return starts_of(np.sort(sizes)[::-1][::LANES])
+    return starts_of(np.sort(sizes)[::-1][::n_lanes])
 
 
-def scan_plan(forest: Forest) -> ScanPlan | None:
+def scan_plan(forest: Forest, n_lanes: int) -> ScanPlan | None:
     """None if the model has too many columns or categories for the scan."""
     trees = forest.trees
     crowns = crowns_of(trees)
     sizes = np.diff(crowns.starts)
     lane_of_tree = np.argsort(np.argsort(-sizes, kind="stable"))
-    slot_starts = slot_starts_of(sizes)
-    slot = ranges(slot_starts[lane_of_tree // LANES], sizes)
-    lane = np.repeat(lane_of_tree % LANES, sizes)
+    slot_starts = slot_starts_of(sizes, n_lanes)
+    slot = ranges(slot_starts[lane_of_tree // n_lanes], sizes)
+    lane = np.repeat(lane_of_tree % n_lanes, sizes)
 
     is_set, sets = sets_of(forest, crowns.split)
     plain = crowns.split[~is_set]
     pages = paged(used_by(forest, plain), trees.threshold[plain])
     kind = 2 * pages.page + ~trees.default_left[plain]  # a column is a page with a side for NaN
     kinds = np.flatnonzero(np.bincount(kind))
-    if len(kinds) > MOST_COLUMNS:
+    if len(kinds) > 4 * n_lanes:
         return None
-    found = _flips(forest, sets, slot[is_set], lane[is_set], slot_starts[-1])
+    found = _flips(forest, sets, (slot * n_lanes + lane)[is_set], slot_starts[-1] * n_lanes)
     if found is None:
         return None
     set_pages, first_flips, flips = found
 
-    slots = aligned_zeros(slot_starts[-1] * 4 * LANES, np.uint8).reshape(-1, 4, LANES)
+    slots = aligned_zeros(slot_starts[-1] * 4 * n_lanes, np.uint8).reshape(-1, 4, n_lanes)
     slots[:, 1] = 255  # no rank is above it
     slots[slot[~is_set], 0, lane[~is_set]] = np.searchsorted(kinds, kind)
     slots[slot[~is_set], 1, lane[~is_set]] = pages.rank - 1
@@ -71,7 +70,8 @@ def scan_plan(forest: Forest) -> ScanPlan | None:
         columns,
         len(kinds),
         bounds,
-        slot_starts.astype(np.int32),
+        len(slot_starts) - 1,
+        np.pad(slot_starts, (0, 3), "edge").astype(np.int32),
         slots,
         flips,
         table.astype(np.uint32),
@@ -88,7 +88,7 @@ def _padded(pages: Pages) -> Array:
 
 
 def _flips(
-    forest: Forest, sets: Array, slot: Array, lane: Array, n_slots: int
+    forest: Forest, sets: Array, place: Array, n_places: int
 ) -> tuple[Pages, Array, Array] | None:
     """For each page of set boundaries and each rank in it, a bit for each node that it turns right.
 
@@ -98,16 +98,16 @@ def _flips(
     splits = forest.trees.set_split[sets]
     pages = paged(np.append(used, used_by(forest, splits)), np.append(bounds, np.full(len(sets), np.nan)))
     row_starts = starts_of(np.diff(pages.starts) + 2)
-    width = (n_slots + 7) & ~7 if len(sets) else 0
+    width = (n_places + 511) // 512 * 8 if len(sets) else 0
     if 8 * row_starts[-1] * width > MOST_FLIP_BYTES:
         return None
     flips = aligned_zeros(row_starts[-1] * width, np.uint64).reshape(row_starts[-1], width)
-    bit = np.uint64(1) << lane.astype(np.uint64)
+    word, bit = place >> 6, np.uint64(1) << (place & 63).astype(np.uint64)
     page, own_page = np.split(pages.page, [len(used)])
     rows = row_starts[page] + 1 + pages.rank[: len(used)]
-    np.add.at(flips.reshape(-1), rows * width + np.repeat(slot, sizes), np.repeat(bit, sizes))
+    np.add.at(flips.reshape(-1), rows * width + np.repeat(word, sizes), np.repeat(bit, sizes))
     for start, stop in pairwise(row_starts):
         np.bitwise_xor.accumulate(flips[start:stop], out=flips[start:stop])
     takes_nan = ~forest.trees.default_left[splits]
-    np.add.at(flips.reshape(-1), (row_starts[own_page] * width + slot)[takes_nan], bit[takes_nan])
+    np.add.at(flips.reshape(-1), (row_starts[own_page] * width + word)[takes_nan], bit[takes_nan])
     return pages, row_starts[:-1] + 1, flips

@@ -12,8 +12,6 @@ cdef enum:
     KEPT_BYTES = 64 << 20   # scratch memory larger than this is not kept for the next call
     GIL_NANOSECONDS = 2000  # a shorter call would spend more on giving up the GIL than others gain
 
-HAS_BYTE_TABLES = bool(BYTE_TABLES)
-
 # Scratch memory that no call is using. Fresh pages cost more than sweeping a block does.
 cdef list spare_scratch = []
 
@@ -104,7 +102,7 @@ cdef class Scorer:
         elif method == SCAN:
             bind_scan(&self.scan, plan)
         else:
-            self.kept.append(bind_sweep(&self.sweep, plan))
+            self.kept.append(bind_sweep(&self.sweep, plan, self.leaves.width))
         self.planned[method] = True
 
     def prepare(self):

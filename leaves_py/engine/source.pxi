@@ -53,14 +53,13 @@ cdef inline double cell_of(Column column, Py_ssize_t row) noexcept nogil:
     return (<const double*>at)[0] if column.wide else (<const float*>at)[0]
 
 
-cdef inline double by_rules(double x, bint narrow, double missing, double flush) noexcept nogil:
-    x = <float>x if narrow else x
-    x = NAN if x == missing else x
-    return 0.0 if fabs(x) <= flush else x
+cdef inline double by_rules(double x, double missing, double flush) noexcept nogil:
+    """For a value that is already rounded. All ones is a NaN."""
+    return bits_double((double_bits(x) & ~-<uint64_t>(fabs(x) <= flush)) | -<uint64_t>(x == missing))
 
 
 cdef inline double as_read(const Source* source, double x) noexcept nogil:
-    return by_rules(x, source.narrow, source.missing, source.flush)
+    return by_rules(<float>x if source.narrow else x, source.missing, source.flush)
 
 
 cdef inline Py_ssize_t used_at(const Source* source, int64_t entry) noexcept nogil:
@@ -87,7 +86,6 @@ cdef void read_row(const Source* source, Py_ssize_t row, double* values) noexcep
     """One value for each used feature."""
     cdef Py_ssize_t i, used, n = source.n_used
     cdef double missing = source.missing, flush = source.flush, absent = source.absent
-    cdef bint narrow = source.narrow
     if source.indptr:
         for i in range(n):
             values[i] = absent
@@ -102,8 +100,11 @@ cdef void read_row(const Source* source, Py_ssize_t row, double* values) noexcep
         copy_row(<const double*>(source.first.data + row * source.first.stride), source, values)
     else:
         copy_row(<const float*>(source.first.data + row * source.first.stride), source, values)
+    if source.narrow and (source.first.wide or source.columns):
+        for i in range(n):
+            values[i] = <float>values[i]
     for i in range(n):
-        values[i] = by_rules(values[i], narrow, missing, flush)
+        values[i] = by_rules(values[i], missing, flush)
 
 
 cdef inline Py_ssize_t count_bounds(const double* bounds, Py_ssize_t n, double x) noexcept nogil:
@@ -129,7 +130,7 @@ cdef class Reader:
         schema = forest.schema
         self.used = forest.used_features
         self.rules.n_used, self.rules.narrow = len(self.used), schema.precision == "float32"
-        self.rules.missing = by_rules(schema.missing, self.rules.narrow, NAN, 0)
+        self.rules.missing = <float>schema.missing if self.rules.narrow else <double>schema.missing
         self.rules.flush, self.rules.absent = schema.flush, schema.absent
         self.used_numbers = forest.used_numbers
         self.rules.used_numbers = <const int32_t*>data_of(self.used_numbers)

@@ -1,20 +1,23 @@
 # The sweep: scores a block of up to 512 rows with one bit operation per node (docs/architecture.md).
 #
 # Ranks become a plane per distinct test. Each tree's crown turns those into a byte per row, the code of
-# the exit that the row takes. For a whole tree with plain leaves the code indexes a table of values;
-# otherwise it gives the node from which the walk goes on. A large model is cut into stages of
+# the exit that the row takes: by steps, or in registers if it is nearly perfect. The code indexes a table
+# of values, or gives the node from which the walk goes on. A large model is cut into stages of
 # consecutive trees, each with its own tests, to bound scratch memory. It accepts every model.
 
 cdef enum:
     HELD = 8  # trees whose values are added in one pass over the rows, where there are no byte tables
 
+cdef uint32_t OPEN = 0x80000000U
+
 cdef struct SweepTree:
     int32_t tree, output
     int32_t n_steps  # to run first: they make the planes of this tree and of a few after it
     int32_t first_served, last_served  # the lowest and highest numbers among those trees
-    int32_t first_plane, n_planes
+    int32_t first_plane, n_planes  # if it is swept by steps
+    int32_t first_listed, depth  # if it is swept as a perfect or oblivious tree
     int32_t first_code, n_codes  # in `exits` and `values`
-    int32_t whole  # the crown is the tree, so `values` holds its leaves
+    int32_t whole  # every exit is a leaf
 
 cdef struct Stage:
     Ranker ranker
@@ -23,14 +26,16 @@ cdef struct Stage:
     const int32_t* term_starts  # by set
     const uint32_t* terms
     const Step* steps
+    const uint32_t* listed
     const SweepTree* trees  # grouped by output
-    const uint32_t* exits
-    const uint8_t* values
+    const uint32_t* exits  # nodes of the walk, with OPEN set where the tree goes on
+    const uint8_t* values  # a table for each number in a leaf; -0.0, which changes no sum, at open exits
     Py_ssize_t n_sets, n_trees, first_tree, end_tree, first_test_plane, n_planes
 
 cdef struct Sweep:
     const Stage* stages
     Py_ssize_t n_stages, most_pages, most_planes
+    Py_ssize_t width  # of the leaves, or 0 if they are too wide for tables
     bint walks  # some tree is larger than its crown
 
 cdef struct SweepRoom:
@@ -38,14 +43,16 @@ cdef struct SweepRoom:
     part* planes  # zeros, ones, the trees' work planes, tests, sets
     part* tables
     uint8_t* codes
-    char* sums  # of one output
+    char* sums  # a block for each output of one tree
+    uint32_t* open_rows
     Pairs pairs
 
 
 cdef inline SweepRoom take_sweep_room(char** scratch, const Sweep* sweep, const Walk* walk,
                                       Py_ssize_t n_rows) noexcept nogil:
     cdef SweepRoom room
-    room.sums = take(scratch, BLOCK * 8)
+    room.sums = take(scratch, sweep.width * BLOCK * 8)
+    room.open_rows = <uint32_t*>take(scratch, (BLOCK + 1) * 4)
     room.codes = <uint8_t*>take(scratch, HELD * BLOCK)
     room.tables = <part*>take(scratch, TABLE_PLANES * BLOCK // 8)
     room.planes = <part*>take(scratch, sweep.most_planes * (BLOCK // 8))
@@ -74,7 +81,7 @@ cdef inline void add_by_bytes(real* sums, const part* codes, const uint8_t* tabl
                               Py_ssize_t n_rows) noexcept nogil:
     cdef part held[32]  # a copy that the sums cannot alias, and that can stay in registers
     cdef Py_ssize_t k
-    for k in range(size * sizeof(real) // PART_BYTES):
+    for k in range(size * <int>sizeof(real) // PART_BYTES):
         held[k] = (<const part*>table)[k]
     for k in range((n_rows + CHUNK - 1) // CHUNK):
         add_values(sums + CHUNK * k, codes[k], <const uint8_t*>held, size, sizeof(real))
@@ -116,39 +123,63 @@ cdef void add_tables(real* sums, const uint8_t* codes, const uint8_t** tables, i
 
 
 cdef struct Adder:
-    # Adds tables of values to one output's sums, in the order in which they come.
+    # Adds tables of values to the sums in hand, in the order in which they come.
     const uint8_t* tables[HELD]
+    int sizes[HELD]
     int n_held, output
 
 
-cdef inline void add_held(Adder* adder, const Job* job, const SweepRoom* room, int size) noexcept nogil:
-    if adder.n_held and job.leaves.wide:
-        add_tables(<double*>room.sums, room.codes, adder.tables, adder.n_held, size, job.n_rows)
-    elif adder.n_held:
-        add_tables(<float*>room.sums, room.codes, adder.tables, adder.n_held, size, job.n_rows)
+cdef inline void add_held(Adder* adder, const Job* job, const SweepRoom* room) noexcept nogil:
+    cdef Py_ssize_t k
+    cdef int j, size = adder.sizes[0]
+    for k in range(job.leaves.width if adder.n_held else 0):
+        if job.leaves.wide:
+            add_tables(<double*>room.sums + k * BLOCK, room.codes, adder.tables, adder.n_held, size, job.n_rows)
+        else:
+            add_tables(<float*>room.sums + k * BLOCK, room.codes, adder.tables, adder.n_held, size, job.n_rows)
+        for j in range(adder.n_held):
+            adder.tables[j] += adder.sizes[j] * (4 << job.leaves.wide)
     adder.n_held = 0
 
 
 cdef inline void trade_sums(real* sums, const Job* job, int old, int new) noexcept nogil:
     cdef real* out = <real*>job.out
-    cdef Py_ssize_t row, stride = job.stride, n = job.n_rows
-    if old >= 0:
-        for row in range(n):
-            out[row * stride + old] = sums[row]
-    if new >= 0:
-        for row in range(n):
-            sums[row] = out[row * stride + new]
-        memset(sums + n, 0, (-n & (CHUNK - 1)) * sizeof(real))  # stray subnormals would be slow to add
+    cdef Py_ssize_t row, k, stride = job.stride, n = job.n_rows
+    for k in range(job.leaves.width):
+        if old >= 0:
+            for row in range(n):
+                out[row * stride + old + k] = sums[k * BLOCK + row]
+    for k in range(job.leaves.width):
+        if new >= 0:
+            for row in range(n):
+                sums[k * BLOCK + row] = out[row * stride + new + k]
+            memset(sums + k * BLOCK + n, 0, (-n & (CHUNK - 1)) * sizeof(real))  # stray subnormals are slow
 
 
 cdef void turn_to(Adder* adder, const Job* job, const SweepRoom* room, int output) noexcept nogil:
     """Put the sums in hand back into the result, and take those of another output, or of none (-1)."""
-    add_held(adder, job, room, 0)
+    add_held(adder, job, room)
     if job.leaves.wide:
         trade_sums(<double*>room.sums, job, adder.output, output)
     else:
         trade_sums(<float*>room.sums, job, adder.output, output)
     adder.output = output
+
+
+cdef void add_open_exits(real* sums, const uint32_t* exits, const uint8_t* codes, const Walk* walk,
+                         Py_ssize_t n_rows, const SweepRoom* room) noexcept nogil:
+    """Walk on with the rows whose exit is not a leaf, and add their leaves."""
+    cdef Pairs pairs = room.pairs
+    cdef uint32_t* rows = room.open_rows
+    cdef Py_ssize_t i, n = 0
+    for i in range(n_rows):
+        rows[n] = i
+        n += exits[codes[i]] >> 31
+    for i in range(n):
+        pairs.node[i], pairs.row_cells[i] = exits[codes[rows[i]]] & ~OPEN, rows[i] * walk.n_cells
+    descend(walk, pairs, n, 1, False)
+    for i in range(n):
+        sums[rows[i]] += (<const real*>(walk.nodes + 2 + pairs.node[i]))[0]
 
 
 cdef void follow_exits(const Stage* stage, const SweepTree* tree, const Walk* walk, const Job* job,
@@ -160,13 +191,14 @@ cdef void follow_exits(const Stage* stage, const SweepTree* tree, const Walk* wa
     cdef Py_ssize_t row, n_rows = job.n_rows
     if job.leaves.children:
         for row in range(n_rows):
-            node[row] = exits[codes[row]]
+            node[row] = exits[codes[row]] & ~OPEN
         if not tree.whole:
-            descend(walk, room.pairs, n_rows, False, False)
+            place_rows(walk, room.pairs, 1, n_rows)
+            descend(walk, room.pairs, n_rows, 0, False)
         use_nodes(walk, job, node, tree.tree, 1)
     else:
         for row in range(n_rows):
-            node[row] = first_leaf + codes[row] + (codes[BLOCK + row] << 8 if tree.n_planes > 8 else 0)
+            node[row] = first_leaf + codes[row] + (0 if tree.whole else codes[BLOCK + row] << 8)
         use_leaves(job, tree.tree, node)
 
 
@@ -174,12 +206,12 @@ cdef inline void sweep_trees(const Stage* stage, const Walk* walk, const Job* jo
                              int parts) noexcept nogil:
     cdef const Step* step = stage.steps
     cdef const SweepTree* tree
-    cdef const part* planes
-    cdef part* codes
+    cdef uint8_t* codes
     cdef Py_ssize_t i
-    cdef bint by_table
+    cdef bint by_table, tabled = stage.values != NULL and not job.numbers
     cdef Adder adder
-    adder.n_held, adder.output = 0, -1
+    memset(&adder, 0, sizeof(adder))
+    adder.output = -1
     for i in range(stage.n_trees):
         tree = stage.trees + i
         if tree.first_served < job.end_tree and tree.last_served >= job.first_tree:
@@ -187,23 +219,28 @@ cdef inline void sweep_trees(const Stage* stage, const Walk* walk, const Job* jo
         step += tree.n_steps
         if not job.first_tree <= tree.tree < job.end_tree:
             continue
-        by_table = job.plain and tree.whole
+        by_table = tabled and (tree.whole or (job.plain and job.leaves.children != NULL))
         if adder.output != (tree.output if by_table else -1):
             turn_to(&adder, job, room, tree.output if by_table else -1)
-        planes, codes = room.planes + tree.first_plane * parts, <part*>(room.codes + adder.n_held * BLOCK)
-        if job.leaves.children:
-            gray_codes(planes, tree.n_planes, codes, parts)
+        codes = room.codes + adder.n_held * BLOCK
+        if tree.n_planes:
+            gray_codes(room.planes + tree.first_plane * parts, tree.n_planes, <part*>codes, parts)
         else:
-            plain_codes(planes, codes, parts)
-            if tree.n_planes > 8:
-                plain_codes(planes + 8 * parts, <part*>(room.codes + BLOCK), parts)
-        if by_table:
-            adder.tables[adder.n_held] = stage.values + <size_t>tree.first_code * (4 << job.leaves.wide)
-            adder.n_held += 1
-            if BYTE_TABLES or adder.n_held == HELD:
-                add_held(&adder, job, room, tree.n_codes)
-        else:
+            listed_codes(room.planes, stage.listed + tree.first_listed, tree.depth, <part*>codes, parts)
+            if not tree.whole and not tree.depth:
+                listed_codes(room.planes, stage.listed + tree.first_listed + 8, 0, <part*>(codes + BLOCK), parts)
+        if not by_table:
             follow_exits(stage, tree, walk, job, room)
+            continue
+        adder.tables[adder.n_held] = stage.values + tree.first_code * job.leaves.width * (4 << job.leaves.wide)
+        adder.sizes[adder.n_held] = tree.n_codes
+        adder.n_held += 1
+        if BYTE_TABLES or adder.n_held == HELD or not tree.whole:
+            add_held(&adder, job, room)
+        if not tree.whole and job.leaves.wide:
+            add_open_exits(<double*>room.sums, stage.exits + tree.first_code, codes, walk, job.n_rows, room)
+        elif not tree.whole:
+            add_open_exits(<float*>room.sums, stage.exits + tree.first_code, codes, walk, job.n_rows, room)
     turn_to(&adder, job, room, -1)
 
 
@@ -227,7 +264,6 @@ cdef void run_sweep(const Sweep* sweep, const Walk* walk, const Job* job) noexce
     cdef Py_ssize_t i
     if sweep.walks:
         read_cells(walk, job, room.pairs.cells)
-        place_rows(walk, room.pairs, 1, job.n_rows)
     elif job.leaves.constant:
         for i in range(job.n_rows):
             read_row(job.source, job.start + i, job.values + i * walk.n_used)

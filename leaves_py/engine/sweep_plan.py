@@ -17,6 +17,8 @@ ZEROS, ONES, FIRST_WORK_PLANE = 0, 1, 2
 GROUP_PLANES = 128  # trees that start within this many planes take their steps in turn, to hide latency
 FIRST_TEST_PLANE = FIRST_WORK_PLANE + GROUP_PLANES + 256
 HIGH_TABLE = 17
+STEP_COST = 3  # in nodes of a perfect tree
+MOST_TABLES = 128  # for the numbers in a vector leaf
 STAGE_PLANES = 1 << 16  # 4 MB of scratch memory
 
 
@@ -39,23 +41,16 @@ class Stage(NamedTuple):
     end_tree: int
     tests: Tests
     steps: Array
+    listed: Array
     trees: Array
     exits: Array
-    values: Array
+    values: Array | None
     first_test_plane: int = FIRST_TEST_PLANE
 
 
 def sweep_plan(forest: Forest, byte_tables: bool) -> list[Stage]:
     trees = forest.trees
-    crowns = _oblivious_crowns(trees) if trees.children is None else crowns_of(trees)
-    return list(_stages(forest, crowns, 0, len(trees), byte_tables))
-
-
-def _oblivious_crowns(trees: Trees) -> Crowns:
-    """Each node copies its test to the plane of its own bit."""
-    sizes = np.diff(trees.split_starts)
-    bit, nothing = ranges(np.zeros_like(sizes), sizes), np.zeros(len(trees.feature), np.int64)
-    return Crowns(trees.split_starts, np.arange(len(bit)), nothing, bit, nothing + 16, nothing, *[nothing[:0]] * 2)
+    return list(_stages(forest, crowns_of(trees), 0, len(trees), byte_tables))
 
 
 def _stages(forest: Forest, crowns: Crowns, first: int, end: int, byte_tables: bool) -> Iterator[Stage]:
@@ -69,10 +64,12 @@ def _stages(forest: Forest, crowns: Crowns, first: int, end: int, byte_tables: b
     order = np.arange(first, end)
     if trees.value.shape[1] == 1:  # outputs are then independent, and each keeps its own order
         order = order[np.argsort(trees.output[order], kind="stable")]
-    steps, programs = _steps(trees, crowns, order, plane)
-    exits, values, tables = _tables(trees, crowns, order, byte_tables)
-    table = np.stack([order, trees.output[order], *programs, *tables], axis=1).astype(np.int32)
-    yield Stage(first, end, tests, steps, table, exits, values)
+    depth = perfect_depths(trees, crowns)[order]
+    steps, programs = _steps(crowns, order, plane, (depth == 0) & (trees.children is not None))
+    listed, first_listed = _listed(trees, crowns, order, plane, depth)
+    exits, values, tables = _tables(forest, crowns, order, depth, byte_tables)
+    table = np.stack([order, trees.output[order], *programs, first_listed, depth, *tables], axis=1)
+    yield Stage(first, end, tests, steps, listed, table.astype(np.int32), exits, values)
 
 
 def _tests(forest: Forest, splits: Array) -> tuple[Tests, Array]:
@@ -127,11 +124,21 @@ def _tests(forest: Forest, splits: Array) -> tuple[Tests, Array]:
     ), plane
 
 
-def _steps(trees: Trees, crowns: Crowns, order: Array, plane: Array) -> tuple[Array, list[Array]]:
+def perfect_depths(trees: Trees, crowns: Crowns) -> Array:
+    """For each tree that is cheaper to sweep padded to a perfect one, that depth; otherwise 0."""
+    n_nodes = np.diff(crowns.starts)
+    depth = np.maximum.reduceat(np.pad(crowns.depth, (0, 1)), crowns.starts[:-1]) * (n_nodes > 0)
+    depth = np.clip(depth.astype(np.int64) + 1, 3, 9)
+    fits = (depth <= 8) & (1 << depth <= STEP_COST * (n_nodes + 8)) & (n_nodes == np.diff(trees.split_starts))
+    found: Array = depth * (fits & (trees.children is not None))
+    return found
+
+
+def _steps(crowns: Crowns, order: Array, plane: Array, by_steps: Array) -> tuple[Array, list[Array]]:
     """The steps of the trees in this order, and the fields of `SweepTree` that go with them."""
-    n_nodes = np.diff(crowns.starts)[order]
-    n_made = n_nodes if trees.children is None else n_nodes + 1
-    n_planes = np.maximum((n_made + 7) & ~7, 8)
+    n_nodes = np.diff(crowns.starts)[order] * by_steps
+    n_made = (n_nodes + 1) * by_steps
+    n_planes = (n_made + 7) & ~7
     offsets = starts_of(n_planes)[:-1]
     _, leaders, group = np.unique(offsets // GROUP_PLANES, return_index=True, return_inverse=True)
     first_plane = FIRST_WORK_PLANE + offsets - offsets[leaders][group]
@@ -139,7 +146,7 @@ def _steps(trees: Trees, crowns: Crowns, order: Array, plane: Array) -> tuple[Ar
     node = ranges(crowns.starts[order], n_nodes)
     own, lo, hi = np.repeat(first_plane, n_nodes), crowns.lo[node], crowns.hi[node]
     places = np.where(lo == 0, ONES, own + lo) << 3 | (own + crowns.mid[node]) << 13
-    places |= np.where(hi >= np.repeat(n_made, n_nodes), ZEROS, own + hi) << 23
+    places |= np.where(hi == np.repeat(n_made, n_nodes), ZEROS, own + hi) << 23
     node_steps = 8 * plane[node - crowns.starts[order.min()]] | places << 32
     n_spare = n_planes - n_made  # planes that must read as zero
     spare_steps = ranges(first_plane + n_made, n_spare) << 45
@@ -152,27 +159,47 @@ def _steps(trees: Trees, crowns: Crowns, order: Array, plane: Array) -> tuple[Ar
     return steps, [n_steps, *served, first_plane, n_planes]
 
 
-def _tables(trees: Trees, crowns: Crowns, order: Array, byte_tables: bool) -> tuple[Array, Array, list[Array]]:
+def _listed(trees: Trees, crowns: Crowns, order: Array, plane: Array, depth: Array) -> tuple[Array, Array]:
+    """The tests of perfect trees in heap order, or of oblivious ones by level, and where each list starts."""
+    oblivious = trees.children is None
+    n_nodes = np.diff(crowns.starts)[order] * (oblivious | (depth > 0))
+    firsts = starts_of(np.full_like(order, 16) if oblivious else (depth > 0) << depth)
+    node = ranges(crowns.starts[order], n_nodes)
+    place = crowns.depth[node] if oblivious else (1 << crowns.depth[node]) + crowns.path[node]
+    listed = np.full(firsts[-1], ZEROS, np.uint32)  # rows go left where a tree has no node
+    listed[np.repeat(firsts[:-1], n_nodes) + place] = 8 * plane[node - crowns.starts[order.min()]]
+    return listed, firsts[:-1]
+
+
+def _tables(
+    forest: Forest, crowns: Crowns, order: Array, depth: Array, byte_tables: bool
+) -> tuple[Array, Array | None, list[Array]]:
     """Exits and leaf values by code, and the fields of `SweepTree` that go with them."""
+    trees = forest.trees
     n_leaves = np.diff(trees.leaf_starts)[order]
-    whole = n_leaves <= 256
     n_exits = np.minimum(n_leaves, 256)
-    n_codes = np.maximum(1 << np.frexp(n_exits - 1)[1].astype(np.int64), 64 if byte_tables else 1)
+    n_codes = 1 << np.maximum(np.maximum(np.frexp(n_exits - 1)[1], depth), 6 * byte_tables)
     firsts = starts_of(n_codes)
-    position = ranges(np.zeros_like(order), n_exits)
+    first, code = np.repeat(firsts[:-1], n_exits), ranges(np.zeros_like(order), n_exits)
     exits = np.zeros(firsts[-1], np.uint32)
     if trees.children is None:
-        code, leaf = position, ranges(trees.leaf_starts[order], n_exits)
+        leaf = ranges(trees.leaf_starts[order], n_exits)
     else:
-        found = ranges(crowns.starts[order] + order, n_exits)
-        code, leaf = position ^ position >> 1, crowns.exit_leaf[found]
-        exits[np.repeat(firsts[:-1], n_exits) + code] = crowns.exit_node[found]
+        found, levels = ranges(crowns.starts[order] + order, n_exits), np.repeat(depth, n_exits)
+        code = np.where(levels > 0, crowns.exit_path[found] >> (8 - levels), code ^ code >> 1)
+        leaf = crowns.exit_leaf[found]
+        exits[first + code] = crowns.exit_node[found] | (leaf < 0) << 31
+    fields = [firsts[:-1], n_codes, n_leaves <= 256]
+    width = trees.value.shape[1]
+    if width > MOST_TABLES or forest.linear_leaves is not None:
+        return exits, None, fields
 
-    values = aligned_zeros(firsts[-1], trees.value.dtype)
-    values[np.repeat(firsts[:-1], n_exits) + code] = trees.value[leaf, 0]
-    as_bytes, width = values.view(np.uint8), values.itemsize
+    values = aligned_zeros(firsts[-1] * width, trees.value.dtype)
+    places = (first * width + code)[:, None] + np.repeat(n_codes, n_exits)[:, None] * np.arange(width)
+    values[places] = np.where(leaf[:, None] < 0, -0.0, trees.value[leaf])
+    lines, item = values.view(np.uint8), values.itemsize
     for size in (64, 128, 256) if byte_tables else ():  # byte 0 of every value, then byte 1, ...
-        lines = (firsts[:-1][n_codes == size, None] * width // 64 + np.arange(size * width // 64)).ravel()
-        tables = as_bytes.reshape(-1, 64)[lines].reshape(-1, size, width)
-        as_bytes.reshape(-1, 64)[lines] = tables.transpose(0, 2, 1).reshape(-1, 64)
-    return exits, values, [firsts[:-1], n_codes, whole]
+        own = (firsts[:-1][n_codes == size, None] * width * item // 64 + np.arange(size * width * item // 64)).ravel()
+        tables = lines.reshape(-1, 64)[own].reshape(-1, size, item)
+        lines.reshape(-1, 64)[own] = tables.transpose(0, 2, 1).reshape(-1, 64)
+    return exits, values, fields

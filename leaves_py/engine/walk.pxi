@@ -11,10 +11,8 @@
 
 cdef enum:
     PAIRS = 512  # in flight at once
+    IN_TURN = 8  # whose steps alternate
     WALK_ROWS = 32
-
-cdef struct Link:
-    uint32_t cell, child
 
 cdef struct SetFeature:
     int64_t used, first_bound, n_bounds
@@ -25,21 +23,25 @@ cdef struct Walk:
     const SetFeature* set_features
     const double* set_bounds
     Py_ssize_t n_used, n_set_features, n_cells
-    int lockstep
+    int lockstep_rounds, deepest
 
 cdef struct Pairs:
     uint64_t* cells
     uint32_t* node
     uint32_t* row_cells  # where each pair's row starts in `cells`
-    uint32_t* open       # the pairs that are not yet at a leaf
+    uint32_t* open       # the pairs that are not yet at a leaf, and the same two facts of each
+    uint32_t* open_node
+    uint32_t* open_cells
 
 
 cdef inline Pairs take_pairs(char** scratch, const Walk* walk, Py_ssize_t n_rows) noexcept nogil:
     cdef Pairs pairs
     pairs.cells = <uint64_t*>take(scratch, n_rows * walk.n_cells * 8)
-    pairs.node = <uint32_t*>take(scratch, PAIRS * 4)
-    pairs.row_cells = <uint32_t*>take(scratch, PAIRS * 4)
-    pairs.open = <uint32_t*>take(scratch, PAIRS * 4)
+    pairs.node = <uint32_t*>take(scratch, (PAIRS + IN_TURN) * 4)
+    pairs.row_cells = <uint32_t*>take(scratch, (PAIRS + IN_TURN) * 4)
+    pairs.open = <uint32_t*>take(scratch, (PAIRS + IN_TURN) * 4)
+    pairs.open_node = <uint32_t*>take(scratch, (PAIRS + IN_TURN) * 4)
+    pairs.open_cells = <uint32_t*>take(scratch, (PAIRS + IN_TURN) * 4)
     return pairs
 
 
@@ -49,9 +51,8 @@ cdef void fill_cells(const Walk* walk, const double* values, uint64_t* cells) no
     cdef uint64_t key
     cdef double x
     for i in range(n):
-        x = values[i]
-        key = double_key(x)
-        cells[i] = key if x == x else 0
+        key = double_key(values[i])
+        cells[i] = key + (values[i] != values[i])
         cells[n + i] = key
     cells[2 * n] = 0
     for i in range(walk.n_set_features):
@@ -72,8 +73,7 @@ cdef void read_cells(const Walk* walk, const Job* job, uint64_t* cells) noexcept
 
 cdef inline size_t step(const uint64_t* nodes, const uint32_t* sets, size_t zero_cell,
                         const uint64_t* cells, size_t node) noexcept nogil:
-    cdef const Link* link = <const Link*>nodes + node
-    cdef size_t cell = link.cell, child = link.child, bit
+    cdef size_t cell = <uint32_t>nodes[node], child = nodes[node] >> 32, bit
     cdef uint64_t key = nodes[node + 2], x = cells[cell]
     if sets:
         bit = (key + x) & -<size_t>(cell > zero_cell)
@@ -82,56 +82,70 @@ cdef inline size_t step(const uint64_t* nodes, const uint32_t* sets, size_t zero
 
 
 cdef inline bint is_open(const uint64_t* nodes, size_t node) noexcept nogil:
-    return (<const Link*>nodes)[node].child != <uint32_t>node
+    return nodes[node] >> 32 != node
 
 
-cdef inline void descend_as(const Walk* walk, Pairs pairs, Py_ssize_t n, int lockstep,
-                            const uint32_t* sets, bint one_row) noexcept nogil:
+cdef inline void step_all(const Walk* walk, const uint32_t* sets, const uint64_t* cells,
+                          const uint32_t* row_cells, uint32_t* node, Py_ssize_t n, int n_steps) noexcept nogil:
+    """The arrays are padded to a multiple of IN_TURN. Without `row_cells`, all pairs are of one row."""
     cdef const uint64_t* nodes = walk.nodes
-    cdef const uint64_t* cells = pairs.cells
-    cdef size_t node, pair, zero_cell = 2 * walk.n_used
+    cdef size_t at[IN_TURN]
+    cdef size_t zero_cell = 2 * walk.n_used
+    cdef Py_ssize_t i = 0
+    cdef int j, _step
+    while i < n:
+        for j in range(IN_TURN):
+            at[j] = node[i + j]
+        for _step in range(n_steps):
+            for j in range(IN_TURN):
+                at[j] = step(nodes, sets, zero_cell, cells + row_cells[i + j] if row_cells else cells, at[j])
+        for j in range(IN_TURN):
+            node[i + j] = at[j]
+        i += IN_TURN
+
+
+cdef void advance(const Walk* walk, const uint64_t* cells, uint32_t* row_cells, uint32_t* node, Py_ssize_t n,
+                  int n_rounds) noexcept nogil:
+    """Take two steps a round. A leaf stays where it is."""
+    cdef int j, _round
+    if n & (IN_TURN - 1):
+        for j in range(IN_TURN):
+            node[n + j] = node[0]
+            if row_cells:
+                row_cells[n + j] = 0
+    for _round in range(n_rounds):
+        if walk.sets and row_cells:
+            step_all(walk, walk.sets, cells, row_cells, node, n, 2)
+        elif walk.sets:
+            step_all(walk, walk.sets, cells, NULL, node, n, 2)
+        elif row_cells:
+            step_all(walk, NULL, cells, row_cells, node, n, 2)
+        else:
+            step_all(walk, NULL, cells, NULL, node, n, 2)
+
+
+cdef void descend(const Walk* walk, Pairs pairs, Py_ssize_t n, int n_rounds, bint one_row) noexcept nogil:
+    """Move each of n pairs from its node down to a leaf, all of them together for `n_rounds`."""
+    cdef const uint64_t* nodes = walk.nodes
     cdef Py_ssize_t i, n_open = 0
-    cdef int depth
-    for depth in range(lockstep >> 1):
-        for i in range(n):
-            cells = pairs.cells if one_row else pairs.cells + pairs.row_cells[i]
-            node = step(nodes, sets, zero_cell, cells, pairs.node[i])
-            node = step(nodes, sets, zero_cell, cells, node)
-            pairs.node[i] = node
-            prefetch(nodes + node)
-    if lockstep & 1:
-        for i in range(n):
-            cells = pairs.cells if one_row else pairs.cells + pairs.row_cells[i]
-            pairs.node[i] = step(nodes, sets, zero_cell, cells, pairs.node[i])
+    cdef uint32_t pair, node
+    advance(walk, pairs.cells, NULL if one_row else pairs.row_cells, pairs.node, n, n_rounds)
+    if 2 * n_rounds >= walk.deepest:
+        return
     for i in range(n):
-        pairs.open[n_open] = i
+        pairs.open[n_open], pairs.open_node[n_open] = i, pairs.node[i]
         n_open += is_open(nodes, pairs.node[i])
     while n_open:
-        for i in range(n_open):
-            pair = pairs.open[i]
-            cells = pairs.cells if one_row else pairs.cells + pairs.row_cells[pair]
-            node = step(nodes, sets, zero_cell, cells, pairs.node[pair])
-            node = step(nodes, sets, zero_cell, cells, node)
-            pairs.node[pair] = node
-            prefetch(nodes + node)
+        if not one_row:
+            for i in range(n_open):
+                pairs.open_cells[i] = pairs.row_cells[pairs.open[i]]
+        advance(walk, pairs.cells, NULL if one_row else pairs.open_cells, pairs.open_node, n_open, 1)
         n, n_open = n_open, 0
         for i in range(n):
-            pair = pairs.open[i]
-            pairs.open[n_open] = pair
-            n_open += is_open(nodes, pairs.node[pair])
-
-
-cdef void descend(const Walk* walk, Pairs pairs, Py_ssize_t n, bint from_roots, bint one_row) noexcept nogil:
-    """Move each of n pairs from its node down to a leaf."""
-    cdef int lockstep = walk.lockstep * from_roots
-    if walk.sets and one_row:
-        descend_as(walk, pairs, n, lockstep, walk.sets, True)
-    elif walk.sets:
-        descend_as(walk, pairs, n, lockstep, walk.sets, False)
-    elif one_row:
-        descend_as(walk, pairs, n, lockstep, NULL, True)
-    else:
-        descend_as(walk, pairs, n, lockstep, NULL, False)
+            pair, node = pairs.open[i], pairs.open_node[i]
+            pairs.node[pair] = node
+            pairs.open[n_open], pairs.open_node[n_open] = pair, node
+            n_open += is_open(nodes, node)
 
 
 cdef inline void add_keys(real* sums, const Job* job, const uint64_t* keys, const uint32_t* node,
@@ -198,26 +212,47 @@ cdef void walk_trees(const Walk* walk, const Job* job, Pairs pairs) noexcept nog
             for tree in range(n):
                 for row in range(n_rows):
                     pairs.node[tree * n_rows + row] = root + root_offset(first + tree)
-        descend(walk, pairs, n * n_rows, True, n_rows == 1)
+        descend(walk, pairs, n * n_rows, walk.lockstep_rounds, n_rows == 1)
         use_nodes(walk, job, pairs.node, first, n)
         first += n
 
 
-cdef inline size_t oblivious_leaf(const Walk* walk, const Leaves* leaves, Py_ssize_t tree,
-                                  const uint64_t* cells) noexcept nogil:
+cdef inline size_t oblivious_leaf(const Walk* walk, const uint32_t* sets, const Leaves* leaves,
+                                  Py_ssize_t tree, const uint64_t* cells) noexcept nogil:
     """Each split of an oblivious tree is a node whose children are 0 and 1."""
     cdef size_t code = 0
     cdef int64_t split
     for split in range(leaves.split_starts[tree + 1] - 1, leaves.split_starts[tree] - 1, -1):
-        code = 2 * code + step(walk.nodes, walk.sets, 2 * walk.n_used, cells, root_offset(split))
+        code = 2 * code + step(walk.nodes, sets, 2 * walk.n_used, cells, 4 * split)
     return leaves.leaf_starts[tree] + code
+
+
+cdef inline void add_oblivious(real* sums, const Walk* walk, const Job* job, Pairs pairs) noexcept nogil:
+    """One output and no sets. The leaves are found first, so that their cache misses overlap."""
+    cdef const real* values = <const real*>job.leaves.value
+    cdef Py_ssize_t row, i, n, first
+    cdef real total
+    for row in range(job.n_rows):
+        total, first = sums[row], job.first_tree
+        while first < job.end_tree:
+            n = min(PAIRS, job.end_tree - first)
+            for i in range(n):
+                pairs.node[i] = oblivious_leaf(walk, NULL, job.leaves, first + i, pairs.cells + row * walk.n_cells)
+                prefetch(values + pairs.node[i])
+            for i in range(n):
+                total += values[pairs.node[i]]
+            first += n
+        sums[row] = total
 
 
 cdef void walk_oblivious(const Walk* walk, const Job* job, Pairs pairs) noexcept nogil:
     cdef Py_ssize_t tree, row
+    if job.plain and job.leaves.wide and job.stride == 1 and not walk.sets:
+        add_oblivious(<double*>job.out, walk, job, pairs)
+        return
     for tree in range(job.first_tree, job.end_tree):
         for row in range(job.n_rows):
-            pairs.node[row] = oblivious_leaf(walk, job.leaves, tree, pairs.cells + row * walk.n_cells)
+            pairs.node[row] = oblivious_leaf(walk, walk.sets, job.leaves, tree, pairs.cells + row * walk.n_cells)
         use_leaves(job, tree, pairs.node)
 
 

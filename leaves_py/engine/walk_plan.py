@@ -18,6 +18,7 @@ LOCKSTEP_SHARE = 0.6  # of the rows that are at a leaf when lockstep ends
 
 class WalkPlan(NamedTuple):
     nodes: Array
+    deepest: int
     lockstep: int
     mean_depth: float
     sets: Array | None = None
@@ -28,11 +29,10 @@ class WalkPlan(NamedTuple):
 def walk_plan(forest: Forest) -> WalkPlan:
     trees = forest.trees
     n_splits = len(trees.feature)
-    n_nodes = n_splits if trees.children is None else 2 * n_splits + len(trees)
-    nodes = aligned_zeros(2 * n_nodes + 2, np.uint64)
+    nodes = aligned_zeros(4 * n_splits + 2 * len(trees) + 2, np.uint64)
     node_of_split = np.empty(n_splits, np.uint32)
-    _plans.fill_nodes(forest, nodes, node_of_split)
-    plan = WalkPlan(nodes, *_depths(trees))
+    deepest = _plans.fill_nodes(forest, nodes, node_of_split)
+    plan = WalkPlan(nodes, deepest, *_depths(trees))
     return _with_sets(plan, forest, node_of_split[trees.set_split]) if len(trees.set_split) else plan
 
 
