@@ -57,7 +57,9 @@ def random_forest(
         feature=rng.integers(1, n_features, size=n_splits, dtype=np.int32),  # feature 0 is never used
         threshold=rng.choice(pool, n_splits),
         default_left=rng.random(n_splits) < 0.5,
-        children=None if oblivious else np.concatenate([random_children(rng, n, growth) for n in (0, *sizes)]),
+        children=None
+        if oblivious
+        else np.concatenate([random_children(rng, n, growth) for n in (0, *sizes)]),
         set_split=set_split,
         set_starts=starts_of([len(bounds) for bounds in sets]),
         set_bounds=np.concatenate([[], *sets]),
@@ -89,7 +91,9 @@ def probing_rows(forest, n_rows, seed=0):
     """Boundaries, their neighbours in both precisions, special values and ordinary ones."""
     rng = np.random.default_rng(seed)
     bounds = np.unique(np.concatenate([forest.trees.threshold, forest.trees.set_bounds, EDGES]))
-    near = [np.nextafter(b, b.dtype.type(to)) for b in (bounds, bounds.astype("f4")) for to in (-np.inf, np.inf)]
+    near = [
+        np.nextafter(b, b.dtype.type(to)) for b in (bounds, bounds.astype("f4")) for to in (-np.inf, np.inf)
+    ]
     pool = np.concatenate([bounds, bounds.astype("f4"), *near])
     shape = (n_rows, forest.schema.n_features)
     X = np.where(rng.random(shape) < 0.7, rng.choice(pool, shape), rng.normal(size=shape))

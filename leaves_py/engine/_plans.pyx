@@ -101,7 +101,7 @@ def leaf_depths(const int64_t[::1] starts, const int32_t[:, ::1] children, Py_ss
 
 
 def distinct(const int32_t[::1] group, const double[::1] bound):
-    """Number the distinct (group, boundary) pairs as they come: each item's number, each pair's first item."""
+    """Number the distinct (group, boundary) pairs: each item's number, and each pair's first item."""
     cdef Py_ssize_t n = group.shape[0], i, n_found = 0
     cdef int bits = int(2 * n + 1).bit_length()
     numbers, firsts = np.empty(n, np.int32), np.empty(n, np.int32)
@@ -133,18 +133,19 @@ def first_equal(const int64_t[::1] kind, const int64_t[::1] firsts, const int64_
     cdef dict seen = {}
     cdef Py_ssize_t i
     for i in range(kind.shape[0]):
-        out[i] = seen.setdefault((kind[i], PyBytes_FromStringAndSize(<char*>&bounds[firsts[i]], 8 * sizes[i])), i)
+        content = PyBytes_FromStringAndSize(<char*>&bounds[firsts[i]], 8 * sizes[i])
+        out[i] = seen.setdefault((kind[i], content), i)
     return found
 
 
-def fill_bitsets(const int64_t[::1] starts, const int64_t[::1] flips, const int64_t[::1] word_starts,
-                 uint32_t[::1] words):
-    """Set j's bits start clear and change at each of its `flips`; it owns words from `word_starts[j]`."""
+def fill_bitsets(const int64_t[::1] starts, const int32_t[::1] number, const int64_t[::1] bit,
+                 const int64_t[::1] word_starts, uint32_t[::1] words):
+    """Set j owns words from `word_starts[j]`. They start clear, and change at each of its boundaries' bit."""
     cdef Py_ssize_t j, i
     cdef uint32_t word, carry
     for j in range(starts.shape[0] - 1):
         for i in range(starts[j], starts[j + 1]):
-            words[word_starts[j] + (flips[i] >> 5)] ^= <uint32_t>1 << (flips[i] & 31)
+            words[word_starts[j] + (bit[number[i]] >> 5)] ^= <uint32_t>1 << (bit[number[i]] & 31)
         carry = 0
         for i in range(word_starts[j], word_starts[j + 1]):
             word = words[i]

@@ -1,6 +1,11 @@
 # Points the kernels' structs at the arrays of a forest and its plans. The caller keeps those alive.
 
-cdef int bind_leaves(Leaves* leaves, forest, term_feature) except -1:
+cdef Terms terms_in(plan) except *:
+    return Terms(<const int64_t*>data_of(plan.starts), <const int32_t*>data_of(plan.used),
+                 <const double*>data_of(plan.coefficient))
+
+
+cdef int bind_leaves(Leaves* leaves, forest, terms) except -1:
     trees, linear = forest.trees, forest.linear_leaves
     leaves.split_starts = <const int64_t*>data_of(trees.split_starts)
     leaves.leaf_starts = <const int64_t*>data_of(trees.leaf_starts)
@@ -12,9 +17,7 @@ cdef int bind_leaves(Leaves* leaves, forest, term_feature) except -1:
     leaves.n_splits = len(trees.feature)
     if linear is not None:
         leaves.constant = <const double*>data_of(linear.constant)
-        leaves.term_starts = <const int64_t*>data_of(linear.starts)
-        leaves.term_feature = <const int32_t*>data_of(term_feature)
-        leaves.coefficient = <const double*>data_of(linear.coefficient)
+        leaves.terms, leaves.padded_terms = terms_in(terms[0]), terms_in(terms[1])
     return 0
 
 
@@ -51,7 +54,7 @@ cdef int bind_stage(Stage* stage, plan) except -1:
     stage.terms, stage.steps = <const uint32_t*>data_of(tests.terms), <const Step*>data_of(plan.steps)
     stage.trees, stage.n_trees = <const SweepTree*>data_of(plan.trees), len(plan.trees)
     stage.exits, stage.values = <const uint32_t*>data_of(plan.exits), <const uint8_t*>data_of(plan.values)
-    stage.listed = <const uint32_t*>data_of(plan.listed)
+    stage.listed, stage.n_listed = <const uint32_t*>data_of(plan.listed), plan.listed.shape[1]
     stage.first_tree, stage.end_tree = plan.first_tree, plan.end_tree
     stage.first_test_plane, stage.n_planes = plan.first_test_plane, tests.n_planes
     return 0

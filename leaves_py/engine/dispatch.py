@@ -1,12 +1,11 @@
-"""Estimates what each kernel would cost on a model, and makes the plans that calls turn out to need."""
-
-import math
-from typing import NamedTuple
+"""Makes the plans that calls turn out to need, and says what each kernel costs on a model."""
 
 import numpy as np
 
-from leaves_py.engine.crowns import CROWN_SPLITS, crown_sizes
-from leaves_py.engine.scan_plan import ScanPlan, scan_plan, slot_starts_of
+from leaves_py.engine.costs import NEVER, Cost, Costs
+from leaves_py.engine.crowns import CROWN_SPLITS
+from leaves_py.engine.linear_plan import linear_plan
+from leaves_py.engine.scan_plan import ScanPlan, scan_plan
 from leaves_py.engine.sweep_plan import Stage, sweep_plan
 from leaves_py.engine.walk_plan import walk_plan
 from leaves_py.forest import Forest
@@ -23,51 +22,34 @@ def methods(instruction_set: str) -> tuple[str, ...]:
     return METHODS if instruction_set in SCAN_LANES else ("walk", "sweep")
 
 
-class Cost(NamedTuple):
-    """Nanoseconds for a block and for each row in it; the `_trees` parts shrink with the range of trees."""
-
-    block: float
-    block_trees: float
-    row: float
-    row_trees: float
-
-
-NEVER = Cost(math.inf, 0, 0, 0)
-
-
 class Planner:
+    """Kernels are numbered as in `METHODS`."""
+
     def __init__(self, forest: Forest, instruction_set: str) -> None:
-        self._forest, self._instruction_set = forest, instruction_set
-        trees = forest.trees
+        self._forest, self._instruction_set, self._forced = forest, instruction_set, forced
         self.walk = walk_plan(forest)
-        self.walks_below_crowns = bool(np.diff(trees.split_starts).max(initial=0) > CROWN_SPLITS)
-        self.costs = self._costs()
-        self.planning_nanoseconds = 300e3 + 150.0 * crown_sizes(trees).sum()
-        if forced is not None:
-            self.planning_nanoseconds = 0.0
-            chosen = self.costs[METHODS.index(forced)]
-            self.costs = [NEVER] * 3
-            self.costs[0] = Cost(chosen.block + 1, *chosen[1:])
-            self.costs[METHODS.index(forced)] = chosen
-            if chosen is NEVER:
-                self.costs[0] = self._costs()[0]
-            elif forced == "sweep":
-                self.costs[0] = NEVER
+        self.terms = None if forest.linear_leaves is None else linear_plan(forest, forest.linear_leaves)
+        self.walks_below_crowns = bool(np.diff(forest.trees.split_starts).max(initial=0) > CROWN_SPLITS)
+        self._costs = Costs(forest, self.walk, self.walks_below_crowns, instruction_set)
+        self.planning_nanoseconds = 0.0 if forced else self._costs.planning()
 
-    def plan(self, method: int) -> ScanPlan | list[Stage] | None:
-        if METHODS[method] == "scan":
-            return scan_plan(self._forest, SCAN_LANES[self._instruction_set])
-        return sweep_plan(self._forest, byte_tables=self._instruction_set == "avx512")
+    def first_costs(self) -> list[Cost]:
+        """Hopeful costs for the kernels that have no plan yet; `plan` corrects them."""
+        trees, lanes = self._forest.trees, SCAN_LANES.get(self._instruction_set)
+        has_splits = len(trees.feature) > 0
+        scan = self._costs.hoped_scan(lanes) if lanes and has_splits and trees.children is not None else NEVER
+        sweep = self._costs.hoped_sweep() if has_splits else NEVER
+        return [self._allowed(method, cost) for method, cost in enumerate([self._costs.walk(), scan, sweep])]
 
-    def _costs(self) -> list[Cost]:
-        forest, trees = self._forest, self._forest.trees
-        n_trees, n_used = len(trees), len(forest.used_features)
-        walk = Cost(0, 0, n_used + 10, n_trees * (self.walk.mean_depth + 1) * 0.5)
-        if not len(trees.feature):
-            return [walk, NEVER, NEVER]
-        sizes = crown_sizes(trees)
-        scan = NEVER
-        if self._instruction_set in SCAN_LANES and trees.children is not None:
-            scan = Cost(0, 0, n_used * 2 + 0.5 * slot_starts_of(sizes, 64)[-1], n_trees * 0.4)
-        sweep = Cost(n_used * 100, 0.8 * sizes.sum(), n_used * 0.5, n_trees * 0.05)
-        return [walk, scan, sweep]
+    def plan(self, method: int) -> tuple[ScanPlan | list[Stage] | None, Cost]:
+        if METHODS[method] == "sweep":
+            stages = sweep_plan(self._forest, byte_tables=self._instruction_set == "avx512")
+            return stages, self._allowed(method, self._costs.sweep(stages))
+        plan = scan_plan(self._forest, SCAN_LANES[self._instruction_set])
+        return plan, NEVER if plan is None else self._allowed(method, self._costs.scan(plan))
+
+    def _allowed(self, method: int, cost: Cost) -> Cost:
+        """A forced kernel is made the cheapest; the walk stays, for a model that it declines."""
+        if self._forced is None or cost is NEVER or METHODS[method] == "walk":
+            return cost
+        return Cost(0, 0, 1, 0.5 * self._costs.walk().row_trees) if METHODS[method] == self._forced else NEVER

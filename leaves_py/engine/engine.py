@@ -22,17 +22,29 @@ class Engine:
         self.forest = forest
         kernels = cpu.compiled("leaves_py.engine._kernels")
         planner = Planner(forest, cpu.kernel())
-        self.scorer = kernels.Scorer(forest, planner, 2 * threads.SECONDS_PER_THREAD, threads.SECONDS_PER_RANGE)
+        self.scorer = kernels.Scorer(
+            forest, planner, 2 * threads.SECONDS_PER_THREAD, threads.SECONDS_PER_RANGE
+        )
         _engines.add(self)
 
-    def layout(self, rows: Rows, want: int, rounds: range | None) -> tuple[tuple[int, ...], np.dtype[np.generic]]:
+    def layout(
+        self, rows: Rows, want: int, rounds: range | None
+    ) -> tuple[tuple[int, ...], np.dtype[np.generic]]:
         """The shape and dtype of a result."""
         width, _ = self.scorer.shape(want, rounds)
-        shape = (() if rows.single else (rows.n_rows,)) + ((width,) if width != 1 or want == LEAF_NUMBERS else ())
+        shape = (() if rows.single else (rows.n_rows,)) + (
+            (width,) if width != 1 or want == LEAF_NUMBERS else ()
+        )
         return shape, np.dtype(np.int32) if want == LEAF_NUMBERS else self.forest.base.dtype
 
     def fill(
-        self, out: Array, rows: Rows, want: int, rounds: range | None, margin: Array | None, n_threads: int | None
+        self,
+        out: Array,
+        rows: Rows,
+        want: int,
+        rounds: range | None,
+        margin: Array | None,
+        n_threads: int | None,
     ) -> None:
         """`out` has the result's layout, and any strides. `margin` is (n, outputs), of any real dtype."""
         width, seconds_per_row = self.scorer.shape(want, rounds)

@@ -41,7 +41,8 @@ cdef inline real exponential(real z) noexcept nogil:
     series = r2 * (0.5 + (r * (1.0 / 6) + (r2 * (1.0 / 24 + r * (1.0 / 120)) + r4 * series)))
     cdef double head = 1.0 + r
     if real is float:
-        return <float>((head + series) * power_of_two((200.0 if k > 200 else -200.0 if k < -200 else k) + shift))
+        k = 200.0 if k > 200 else -200.0 if k < -200 else k
+        return <float>((head + series) * power_of_two(k + shift))
     else:
         head += series + (((1.0 - head) + r) + ((high - r) + low))
         return head * power_of_two(half) * power_of_two(k - (half - shift) + shift)

@@ -30,8 +30,12 @@ OP uint32_t float_bits(float x) { uint32_t bits; memcpy(&bits, &x, 4); return bi
 
 #ifdef __AVX512VBMI__
 #define BYTE_TABLES 1
-#define HAS_SCAN 1
+#define SHUFFLES 1
 typedef __m512i ints;
+
+OP part choose(part mask, part ones, part zeros) {
+    return (part)_mm512_ternarylogic_epi64((ints)zeros, (ints)ones, (ints)mask, 0xD8);
+}
 
 OP ints pick32(const uint32_t *t, ints i) {
     return _mm512_permutex2var_epi32(_mm512_loadu_si512(t), i, _mm512_loadu_si512(t + 16));
@@ -55,7 +59,7 @@ OP part search_step(part keys, part rank, const uint32_t *level, int depth, uint
     return (part)_mm512_mask_sub_epi32(i, _mm512_cmpgt_epu32_mask((ints)keys, pivot), i, _mm512_set1_epi32(-1));
 }
 
-/* The low bytes of 64 dwords, in order. */
+/* The low bytes of the dwords in four vectors, in order. */
 OP part low_bytes(const part *p) {
     ints packed = _mm512_packus_epi16(_mm512_packus_epi32((ints)p[0], (ints)p[1]),
                                       _mm512_packus_epi32((ints)p[2], (ints)p[3]));
@@ -103,7 +107,9 @@ OP void add_values(void *restrict sums, part codes, const uint8_t *restrict tabl
 OP part scan_step(part exit, const uint8_t *ranks, int size, const part *slot, const uint8_t *flips) {
     __mmask64 right = _mm512_cmpgt_epu8_mask(pick_bytes(ranks, (ints)slot[0], size), (ints)slot[1]);
     if (flips) right = _kxor_mask64(right, *(const __mmask64 *)flips);
-    return (part)_mm512_mask_mov_epi8((ints)exit, _mm512_mask_cmpeq_epi8_mask(right, (ints)exit, (ints)slot[2]), (ints)slot[3]);
+    ints middle = (ints)slot[3];
+    __asm__("" : "+v"(middle)); /* a masked load would wait for its mask */
+    return (part)_mm512_mask_mov_epi8((ints)exit, _mm512_mask_cmpeq_epi8_mask(right, (ints)exit, (ints)slot[2]), middle);
 }
 
 /* How many of 16 boundaries are at or below x. */
@@ -113,15 +119,35 @@ OP int count16(const double *t, double x) {
                                               _mm512_cmp_pd_mask(all, _mm512_loadu_pd(t + 8), _CMP_GE_OQ)));
 }
 
-#else /* Callers test BYTE_TABLES and HAS_SCAN, so the traps are never reached. */
+#else /* Callers test BYTE_TABLES and SHUFFLES, so the traps are never reached. */
 #define BYTE_TABLES 0
-OP part search_step(part keys, part rank, const uint32_t *level, int depth, uint16_t *apart) { __builtin_trap(); }
-OP part low_bytes(const part *p) { __builtin_trap(); }
+OP part choose(part mask, part ones, part zeros) { return zeros ^ ((zeros ^ ones) & mask); }
 OP void add_values(void *sums, part codes, const uint8_t *table, int size, int width) { __builtin_trap(); }
 
 #ifdef __AVX2__
-#define HAS_SCAN 1
+#define SHUFFLES 1
 typedef __m256i ints;
+
+OP __m256 keys8(const uint32_t *t, ints i) { return _mm256_permutevar8x32_ps(_mm256_loadu_ps((const float *)t), i); }
+OP __m256 keys_by(ints i, int bit, __m256 a, __m256 b) { return _mm256_blendv_ps(a, b, (__m256)_mm256_slli_epi32(i, 31 - bit)); }
+OP __m256 keys16(const uint32_t *t, ints i) { return keys_by(i, 3, keys8(t, i), keys8(t + 8, i)); }
+OP __m256 keys32(const uint32_t *t, ints i) { return keys_by(i, 4, keys16(t, i), keys16(t + 16, i)); }
+OP __m256 keys64(const uint32_t *t, ints i) { return keys_by(i, 5, keys32(t, i), keys32(t + 32, i)); }
+
+/* As above, for 8 keys. */
+OP part search_step(part keys, part rank, const uint32_t *level, int depth, uint16_t *apart) {
+    ints i = (ints)rank, sign = _mm256_set1_epi32(INT32_MIN);
+    ints pivot = depth == 0 ? _mm256_set1_epi32(level[0])
+               : (ints)(depth <= 3 ? keys8(level, i) : depth == 4 ? keys16(level, i) : depth == 5 ? keys32(level, i)
+                      : depth == 6 ? keys64(level, i) : keys_by(i, 6, keys64(level, i), keys64(level + 64, i)));
+    *apart &= ~_mm256_movemask_ps((__m256)_mm256_cmpeq_epi32((ints)keys, pivot));
+    return (part)_mm256_sub_epi32(_mm256_add_epi32(i, i), _mm256_cmpgt_epi32((ints)keys ^ sign, pivot ^ sign));
+}
+OP part low_bytes(const part *p) {
+    ints packed = _mm256_packus_epi16(_mm256_packus_epi32((ints)p[0], (ints)p[1]),
+                                      _mm256_packus_epi32((ints)p[2], (ints)p[3]));
+    return (part)_mm256_permutevar8x32_epi32(packed, _mm256_setr_epi32(0, 4, 1, 5, 2, 6, 3, 7));
+}
 
 OP ints pick16(const uint8_t *t, ints i) {
     return _mm256_shuffle_epi8(_mm256_broadcastsi128_si256(_mm_loadu_si128((const __m128i *)t)), i);
@@ -155,7 +181,9 @@ OP int count16(const double *t, double x) {
 }
 
 #else
-#define HAS_SCAN 0
+#define SHUFFLES 0
+OP part search_step(part keys, part rank, const uint32_t *level, int depth, uint16_t *apart) { __builtin_trap(); }
+OP part low_bytes(const part *p) { __builtin_trap(); }
 OP part scan_step(part exit, const uint8_t *ranks, int size, const part *slot, const uint8_t *flips) { __builtin_trap(); }
 OP int count16(const double *t, double x) { __builtin_trap(); }
 #endif

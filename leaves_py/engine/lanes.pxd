@@ -6,9 +6,10 @@ from libc.stdint cimport uint8_t, uint16_t, uint32_t, uint64_t
 cdef extern from "lanes.h" nogil:
     ctypedef uint64_t part  # a vector; declared as an integer so that the bit operators apply
     enum:
-        BYTE_TABLES, HAS_SCAN, PARTS, PART_BYTES
+        BYTE_TABLES, SHUFFLES, PARTS, PART_BYTES
 
     part filled(uint64_t word)
+    part choose(part mask, part ones, part zeros)
     void prefetch(const void* address)
     int trailing_zeros(uint64_t word)
     uint64_t double_bits(double x)

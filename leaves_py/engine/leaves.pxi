@@ -1,5 +1,10 @@
 # What every kernel does once it knows the leaves: add their values, or write their numbers.
 
+cdef struct Terms:
+    const int64_t* starts
+    const int32_t* used
+    const double* coefficient
+
 cdef struct Leaves:
     const int64_t* split_starts
     const int64_t* leaf_starts
@@ -11,9 +16,7 @@ cdef struct Leaves:
     bint wide  # float64 sums
     # Linear leaves, if `constant` is set.
     const double* constant
-    const int64_t* term_starts
-    const int32_t* term_feature  # among the used features
-    const double* coefficient
+    Terms terms, padded_terms  # see linear_plan.py
 
 cdef struct Job:
     # The rows that a kernel is asked to score, and the memory that it may use.
@@ -59,16 +62,36 @@ cdef inline void add_vectors(real* sums, const Job* job, const uint32_t* leaf) n
         sums += stride
 
 
-cdef inline double linear_value(const Leaves* leaves, uint32_t leaf, const double* x) noexcept nogil:
-    cdef double total = leaves.constant[leaf]
-    cdef int64_t term, first = leaves.term_starts[leaf], end = leaves.term_starts[leaf + 1]
-    for term in range(first, end):
-        total += leaves.coefficient[term] * x[leaves.term_feature[term]]
-    if total != total:
-        for term in range(first, end):
-            if x[leaves.term_feature[term]] != x[leaves.term_feature[term]]:
-                return (<const double*>leaves.value)[leaf]
+cdef inline double with_terms(double total, Terms terms, uint32_t leaf, const double* x) noexcept nogil:
+    cdef int64_t term = terms.starts[leaf], end = terms.starts[leaf + 1]
+    while term < end:
+        total += terms.coefficient[term] * x[terms.used[term]]
+        total += terms.coefficient[term + 1] * x[terms.used[term + 1]]
+        term += 2
     return total
+
+
+cdef double exact_linear_value(const Leaves* leaves, uint32_t leaf, const double* x) noexcept nogil:
+    cdef double total = leaves.constant[leaf], value
+    cdef int64_t term
+    for term in range(leaves.terms.starts[leaf], leaves.terms.starts[leaf + 1]):
+        value = x[leaves.terms.used[term]]
+        if value != value:
+            return (<const double*>leaves.value)[leaf]
+        total += leaves.terms.coefficient[term] * value
+    return total
+
+
+cdef inline void add_linear(double* sums, const Job* job, const uint32_t* leaf) noexcept nogil:
+    cdef Terms terms = job.leaves.padded_terms
+    cdef const double* constant = job.leaves.constant
+    cdef const double* x = job.values
+    cdef Py_ssize_t row, stride = job.stride, n_used = job.source.n_used
+    cdef double total
+    for row in range(job.n_rows):
+        total = with_terms(constant[leaf[row]], terms, leaf[row], x)
+        sums[row * stride] += total if total == total else exact_linear_value(job.leaves, leaf[row], x)
+        x += n_used
 
 
 cdef void use_leaves(const Job* job, Py_ssize_t tree, const uint32_t* leaf) noexcept nogil:
@@ -81,8 +104,7 @@ cdef void use_leaves(const Job* job, Py_ssize_t tree, const uint32_t* leaf) noex
         for row in range(job.n_rows):
             numbers[row * stride] = leaves.leaf_id[leaf[row]] if leaves.leaf_id else leaf[row] - first
     elif leaves.constant:
-        for row in range(job.n_rows):
-            sums[row * stride] += linear_value(leaves, leaf[row], job.values + row * job.source.n_used)
+        add_linear(sums, job, leaf)
     elif leaves.wide:
         add_vectors(sums, job, leaf)
     else:

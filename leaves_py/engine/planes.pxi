@@ -10,11 +10,6 @@ cdef enum:
 cdef struct Test:
     uint8_t high, low  # in the page's tables
 
-cdef struct Listed:
-    const char* planes
-    const uint32_t* eighths
-    size_t scale
-
 cdef struct Step:
     uint32_t test
     uint32_t places  # three work planes, below 512: lo << 3 | mid << 13 | hi << 23
@@ -27,8 +22,8 @@ cdef inline part* plane_at(part* planes, size_t eighths, int parts) noexcept nog
 cdef inline void swap_bits(part* a, part* b, int by, uint64_t word) noexcept nogil:
     cdef part keep = filled(word), moved
     if BYTE_TABLES:  # a three-way select is one instruction
-        moved = (a[0] & keep) | ((b[0] << by) & ~keep)
-        b[0] = ((a[0] >> by) & keep) | (b[0] & ~keep)
+        moved = choose(keep, a[0], b[0] << by)
+        b[0] = choose(keep, a[0] >> by, b[0])
         a[0] = moved
     else:
         moved = ((a[0] >> by) ^ b[0]) & keep
@@ -48,13 +43,10 @@ cdef inline void transpose(part* p) noexcept nogil:
 
 
 cdef inline void store_bytes(part* bits, part* codes, int parts) noexcept nogil:
-    cdef part held[8]
     cdef int k
+    transpose(bits)
     for k in range(8):
-        held[k] = bits[k]
-    transpose(held)
-    for k in range(8):
-        codes[k * parts] = held[k]
+        codes[k * parts] = bits[k]
 
 
 cdef inline void at_least(const part* bits, part* table, int parts) noexcept nogil:
@@ -185,81 +177,92 @@ cdef inline void gray_codes(const part* planes, int n_planes, part* codes, int p
         store_bytes(bits, codes + w, parts)
 
 
-cdef inline part listed(const Listed* tests, size_t i) noexcept nogil:
-    return (<const part*>(tests.planes + tests.eighths[i] * tests.scale))[0]
+cdef inline part listed(const char* planes, const uint32_t* test) noexcept nogil:
+    return (<const part*>(planes + test[0]))[0]
 
 
 cdef inline void join(part test, const part* left, part* bits, int n) noexcept nogil:
     """From the n code bits of two subtrees, the right one's being in `bits`, to those of their parent."""
     cdef int k
     for k in range(n):
-        bits[k] = left[k] ^ ((left[k] ^ bits[k]) & test)
+        bits[k] = choose(test, bits[k], left[k])
     bits[n] = test
 
 
-cdef inline void levels_2(const Listed* tests, size_t node, part* bits) noexcept nogil:
-    cdef part left = listed(tests, 2 * node)
-    bits[0] = listed(tests, 2 * node + 1)
-    join(listed(tests, node), &left, bits, 1)
+cdef inline void levels_2(const char* planes, const uint32_t* tests, part* bits) noexcept nogil:
+    bits[1] = listed(planes, tests + 2)
+    bits[0] = choose(bits[1], listed(planes, tests + 1), listed(planes, tests))
 
 
-cdef inline void levels_3(const Listed* tests, size_t node, part* bits) noexcept nogil:
+cdef inline void levels_3(const char* planes, const uint32_t* tests, part* bits) noexcept nogil:
     cdef part left[2]
-    levels_2(tests, 2 * node, left)
-    levels_2(tests, 2 * node + 1, bits)
-    join(listed(tests, node), left, bits, 2)
+    levels_2(planes, tests, left)
+    levels_2(planes, tests + 3, bits)
+    join(listed(planes, tests + 6), left, bits, 2)
 
 
-cdef inline void levels_4(const Listed* tests, size_t node, part* bits) noexcept nogil:
+cdef inline void levels_4(const char* planes, const uint32_t* tests, part* bits) noexcept nogil:
     cdef part left[3]
-    levels_3(tests, 2 * node, left)
-    levels_3(tests, 2 * node + 1, bits)
-    join(listed(tests, node), left, bits, 3)
+    levels_3(planes, tests, left)
+    levels_3(planes, tests + 7, bits)
+    join(listed(planes, tests + 14), left, bits, 3)
 
 
-cdef inline void levels_5(const Listed* tests, size_t node, part* bits) noexcept nogil:
+cdef inline void levels_5(const char* planes, const uint32_t* tests, part* bits) noexcept nogil:
     cdef part left[4]
-    levels_4(tests, 2 * node, left)
-    levels_4(tests, 2 * node + 1, bits)
-    join(listed(tests, node), left, bits, 4)
+    levels_4(planes, tests, left)
+    levels_4(planes, tests + 15, bits)
+    join(listed(planes, tests + 30), left, bits, 4)
 
 
-cdef void levels_of(const Listed* tests, size_t node, int depth, part* out) noexcept nogil:
-    """The path that each row takes below a node of a perfect tree, a plane for each turn, last turn first."""
-    cdef part left[8]
-    cdef part bits[5]
-    cdef int k
-    if depth > 5:
-        levels_of(tests, 2 * node, depth - 1, left)
-        levels_of(tests, 2 * node + 1, depth - 1, out)
-        join(listed(tests, node), left, out, depth - 1)
-        return
-    bits[3] = bits[4] = filled(0)
-    if depth == 5:
-        levels_5(tests, node, bits)
-    elif depth == 4:
-        levels_4(tests, node, bits)
-    else:
-        levels_3(tests, node, bits)
+cdef inline void levels_of(const char* planes, const uint32_t* tests, int depth, part* bits) noexcept nogil:
+    """The path that each row takes down a perfect tree, a plane for each turn, the last turn first.
+
+    A deeper tree is a row of subtrees of depth 5, joined as a binary counter carries.
+    """
+    cdef part left5[5]
+    cdef part left6[6]
+    cdef part left7[7]
+    cdef int i, k
     for k in range(5):
-        out[k] = bits[k]
+        left5[k] = left6[k] = left7[k] = filled(0)
+    left6[5] = left7[5] = left7[6] = filled(0)
+    if depth == 3:
+        levels_3(planes, tests, bits)
+    elif depth == 4:
+        levels_4(planes, tests, bits)
+    for i in range((1 << depth) >> 5):
+        levels_5(planes, tests, bits)
+        tests += 31
+        if not i & 1:
+            for k in range(5):
+                left5[k] = bits[k]
+            continue
+        join(listed(planes, tests), left5, bits, 5)
+        tests += 1
+        if not i & 2:
+            for k in range(6):
+                left6[k] = bits[k]
+            continue
+        join(listed(planes, tests), left6, bits, 6)
+        tests += 1
+        if not i & 4:
+            for k in range(7):
+                left7[k] = bits[k]
+            continue
+        join(listed(planes, tests), left7, bits, 7)
 
 
-cdef void listed_codes(const part* planes, const uint32_t* eighths, int depth, part* codes,
+cdef void listed_codes(const part* planes, const uint32_t* tests, int depth, part* codes,
                        int parts) noexcept nogil:
-    """For a perfect tree of depth 3 to 8, whose tests are listed in heap order from 1. No plane is stored.
+    """For a perfect tree of depth 3 to 8, with no plane stored. `tests` are in postorder.
 
     Depth 0 stands for eight tests that are the bits of the code already, as an oblivious tree's are.
     """
-    cdef Listed tests = Listed(<const char*>planes, eighths, parts * (PART_BYTES // 8))
     cdef part bits[8]
     cdef int w, k
     for w in range(parts):
-        if depth:
-            bits[5] = bits[6] = bits[7] = filled(0)
-            levels_of(&tests, 1, depth, bits)
-        else:
-            for k in range(8):
-                bits[k] = listed(&tests, k)
+        for k in range(8):
+            bits[k] = filled(0) if depth else listed(<const char*>(planes + w), tests + k)
+        levels_of(<const char*>(planes + w), tests, depth, bits)
         store_bytes(bits, codes + w, parts)
-        tests.planes += PART_BYTES

@@ -29,6 +29,7 @@ cdef inline uint64_t search_vectors(const uint32_t* keys, const uint32_t* pivots
                                     uint8_t* ranks) noexcept nogil:
     cdef part rank[4]
     cdef uint16_t apart[4]
+    cdef uint64_t ties = 0
     cdef int j, depth
     for j in range(4):
         rank[j], apart[j] = filled(0), 0xFFFF
@@ -38,7 +39,9 @@ cdef inline uint64_t search_vectors(const uint32_t* keys, const uint32_t* pivots
         for j in range(4):
             rank[j] = search_step((<const part*>keys)[j], rank[j], pivots + (1 << depth), depth, apart + j)
     (<part*>ranks)[0] = low_bytes(rank)
-    return ~(apart[0] | <uint64_t>apart[1] << 16 | <uint64_t>apart[2] << 32 | <uint64_t>apart[3] << 48)
+    for j in range(4):
+        ties |= <uint64_t>(apart[j] ^ 0xFFFF) << (j * (PART_BYTES // 4))
+    return ties
 
 
 cdef inline uint64_t search_scalars(const uint32_t* keys, const uint32_t* pivots, int levels, int n,
@@ -64,9 +67,14 @@ cdef inline uint64_t search_scalars(const uint32_t* keys, const uint32_t* pivots
 cdef inline uint64_t search(const uint32_t* keys, const uint32_t* pivots, int levels, int n, uint8_t* ranks,
                             bint find_ties) noexcept nogil:
     """Rank a chunk. Returns a bit for each key that is the float just below a boundary."""
-    if BYTE_TABLES:
-        return search_vectors(keys, pivots, levels, ranks)
-    return search_scalars(keys, pivots, levels, n, ranks, find_ties)
+    cdef uint64_t ties = 0
+    cdef int done = 0
+    if not SHUFFLES:
+        return search_scalars(keys, pivots, levels, n, ranks, find_ties)
+    while done < n:
+        ties |= search_vectors(keys + done, pivots, levels, ranks + done) << done
+        done += PART_BYTES
+    return ties
 
 
 cdef inline void gather(const real* first, Py_ssize_t stride, int n, real* values) noexcept nogil:

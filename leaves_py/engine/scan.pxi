@@ -121,14 +121,16 @@ cdef inline void add_exits(real* sums, const Scan* scan, const Job* job, const u
         for row in range(n_rows):
             totals[row] = sums[row]
         for tree in range(job.first_tree, job.end_tree):
-            values, lane = <const real*>scan.values + scan.trees[tree].first_exit, lanes + scan.trees[tree].lane
+            values = <const real*>scan.values + scan.trees[tree].first_exit
+            lane = lanes + scan.trees[tree].lane
             for row in range(n_rows):
                 totals[row] += values[lane[row * row_lanes]]
         for row in range(n_rows):
             sums[row] = totals[row]
     else:
         for tree in range(job.first_tree, job.end_tree):
-            values, lane = <const real*>scan.values + scan.trees[tree].first_exit, lanes + scan.trees[tree].lane
+            values = <const real*>scan.values + scan.trees[tree].first_exit
+            lane = lanes + scan.trees[tree].lane
             for row in range(n_rows):
                 sums[row * stride + job.leaves.output[tree]] += values[lane[row * row_lanes]]
 
@@ -186,7 +188,7 @@ cdef void run_scan(const Scan* scan, const Walk* walk, const Job* job) noexcept 
     cdef ScanRoom room = take_scan_room(&scratch, scan, walk, min(job.n_rows, SCAN_ROWS))
     cdef Py_ssize_t done = 0
     cdef Job rows
-    while HAS_SCAN and done < job.n_rows:
+    while SHUFFLES and done < job.n_rows:
         if job.n_rows - done >= SCAN_ROWS:
             rows = rows_of(job, done, SCAN_ROWS)
             scan_rows(scan, walk, &rows, &room, SCAN_ROWS)

@@ -26,18 +26,14 @@ class ScanPlan(NamedTuple):
     values: Array
 
 
-def slot_starts_of(sizes: Array, n_lanes: int) -> Array:
-    """Trees take lanes from the largest down, and a group has a slot for each node of its first tree."""
-    return starts_of(np.sort(sizes)[::-1][::n_lanes])
-
-
 def scan_plan(forest: Forest, n_lanes: int) -> ScanPlan | None:
     """None if the model has too many columns or categories for the scan."""
     trees = forest.trees
     crowns = crowns_of(trees)
     sizes = np.diff(crowns.starts)
     lane_of_tree = np.argsort(np.argsort(-sizes, kind="stable"))
-    slot_starts = slot_starts_of(sizes, n_lanes)
+    # Trees take lanes from the largest down, and a group has a slot for each node of its first tree.
+    slot_starts = starts_of(np.sort(sizes)[::-1][::n_lanes])
     slot = ranges(slot_starts[lane_of_tree // n_lanes], sizes)
     lane = np.repeat(lane_of_tree % n_lanes, sizes)
 
@@ -87,9 +83,7 @@ def _padded(pages: Pages) -> Array:
     return bounds
 
 
-def _flips(
-    forest: Forest, sets: Array, place: Array, n_places: int
-) -> tuple[Pages, Array, Array] | None:
+def _flips(forest: Forest, sets: Array, place: Array, n_places: int) -> tuple[Pages, Array, Array] | None:
     """For each page of set boundaries and each rank in it, a bit for each node that it turns right.
 
     Returns the pages, each one's row for rank 0, and the rows. A feature's pages combine by XOR.

@@ -16,7 +16,7 @@ cdef enum:
 cdef list spare_scratch = []
 
 cdef struct Cost:
-    # Nanoseconds: a part for any range of trees, and a part for all of them (see dispatch.py).
+    # Nanoseconds: a part for any range of trees, and a part for all of them (see costs.py).
     double block, block_trees, row, row_trees
 
 cdef struct Call:
@@ -53,10 +53,8 @@ cdef class Scorer:
 
     def __init__(self, forest, planner, double shared_seconds, double longest_seconds):
         self.reader, self.planner = Reader(forest), planner
-        linear = forest.linear_leaves
-        term_feature = None if linear is None else forest.used_numbers[linear.feature] - 1
-        self.kept = [forest, term_feature]
-        bind_leaves(&self.leaves, forest, term_feature)
+        self.kept = [forest]
+        bind_leaves(&self.leaves, forest, planner.terms)
         bind_walk(&self.walk, planner.walk, len(forest.used_features))
         self.planned[<int>WALK] = True
         self.scan.walks = self.sweep.walks = planner.walks_below_crowns
@@ -67,13 +65,17 @@ cdef class Scorer:
         self.n_trees, self.n_rounds = len(forest.trees), forest.n_iterations
         self.default_rounds = forest.best_iterations or self.n_rounds
 
-        row_bytes = 8 * (self.walk.n_cells * self.sweep.walks + self.walk.n_used * (linear is not None))
+        row_bytes = 8 * (self.walk.n_cells * self.sweep.walks + self.walk.n_used * (planner.terms is not None))
         self.block_rows = max(1, min(BLOCK, ROW_BYTES // max(row_bytes + 8 * forest.n_outputs, 1)))
-        for method, cost in enumerate(planner.costs):
-            self.costs[method] = cost._asdict()
+        for method, cost in enumerate(planner.first_costs()):
+            self.set_cost(method, cost)
         self.first_call_nanoseconds = planner.planning_nanoseconds
         self.quick_nanoseconds = [shared_seconds * 1e9, longest_seconds * 1e9]
         self.set_finishes(forest)
+
+    cdef int set_cost(self, int method, cost) except -1:
+        self.costs[method] = Cost(cost.block, cost.block_trees, cost.row, cost.row_trees)
+        return 0
 
     cdef int set_finishes(self, forest) except -1:
         cdef Finish finish
@@ -92,16 +94,15 @@ cdef class Scorer:
         return 0
 
     cpdef plan(self, int method):
-        """Bind a kernel's plan, or rule the kernel out if the model has none."""
-        plan = self.planner.plan(method)
+        """Bind a kernel's plan. If the model can have none, its cost rules the kernel out."""
+        plan, cost = self.planner.plan(method)
         if self.planned[method]:  # by another thread, meanwhile
             return
         self.kept.append(plan)
-        if plan is None:
-            self.costs[method].block = INFINITY
-        elif method == SCAN:
+        self.set_cost(method, cost)
+        if plan is not None and method == SCAN:
             bind_scan(&self.scan, plan)
-        else:
+        elif plan is not None:
             self.kept.append(bind_sweep(&self.sweep, plan, self.leaves.width))
         self.planned[method] = True
 
@@ -110,7 +111,7 @@ cdef class Scorer:
         self.first_call_nanoseconds = 0
         cdef int method
         for method in range(<int>SCAN, <int>SWEEP + 1):
-            if not self.planned[method] and self.costs[method].block < INFINITY:
+            if not self.planned[method] and self.costs[method].row < INFINITY:
                 self.plan(method)
 
     cdef inline double cost_of(self, Method method, Py_ssize_t n_rows, double share) noexcept:
@@ -119,7 +120,9 @@ cdef class Scorer:
         if method == SWEEP and PARTS > 1:  # narrower planes save vector work, but none on addressing them
             block *= (0.5 + (1 if n_rows <= 8 * PART_BYTES else 2 if n_rows <= 16 * PART_BYTES else PARTS))
             block /= 0.5 + PARTS
-        return block + n_rows * (cost.row + share * cost.row_trees)
+        elif method == SCAN:  # the rows that are scanned alone
+            block *= n_rows % SCAN_ROWS
+        return block + max(n_rows, 1) * (cost.row + share * cost.row_trees)
 
     cdef inline Method cheapest(self, Py_ssize_t n_rows, double share) noexcept:
         cdef Method best = WALK
@@ -162,7 +165,7 @@ cdef class Scorer:
         return 0
 
     cdef int settle_plans(self, Call* call) except -1:
-        """A model's first call walks, unless it alone would pay for a plan: the first answer comes soonest."""
+        """A model's first call walks unless it alone pays for a plan, so that the first answer is early."""
         cdef double share = self.share_of(&call.job), walking = self.cost_of(WALK, call.job.n_rows, share)
         cdef bint walks = walking < self.first_call_nanoseconds
         self.first_call_nanoseconds = 0
@@ -180,7 +183,8 @@ cdef class Scorer:
 
     cdef inline char* take_room(self, Call* call, char* scratch) noexcept nogil:
         """Returns room for a block's sums, where they are not the result."""
-        cdef char* sums = take(&scratch, call.block_rows * call.job.stride * 8 * (call.finish.transform == ARGMAX))
+        cdef Py_ssize_t n_sums = call.block_rows * call.job.stride if call.finish.transform == ARGMAX else 0
+        cdef char* sums = take(&scratch, 8 * n_sums)
         cdef Py_ssize_t n_rows = call.block_rows if self.leaves.constant else 1
         call.job.values = <double*>take(&scratch, n_rows * self.walk.n_used * 8)
         call.job.scratch = scratch
@@ -252,7 +256,7 @@ cdef class Scorer:
         return self.width_of(&call), call.nanoseconds * 1e-9 / self.block_rows
 
     def run(self, block, bint flush, Want want, rounds, cnp.ndarray margin, cnp.ndarray out):
-        """Fill `out`. It and `margin` are C-ordered, in the result's dtype, with a row for each of the block's."""
+        """Fill `out`. It and `margin` are C-ordered, in the result's dtype, and as long as the block."""
         cdef Call call
         _kept = self.reader.open(&call.source, block, flush)
         self.begin(&call, call.source.n_rows, want, rounds)
@@ -281,7 +285,8 @@ cdef class Scorer:
 
         cdef cnp.npy_intp shape[2]
         cdef double number
-        cdef int kind = cnp.NPY_INT32 if call.job.numbers else cnp.NPY_DOUBLE if self.leaves.wide else cnp.NPY_FLOAT
+        cdef int kind = cnp.NPY_DOUBLE if self.leaves.wide else cnp.NPY_FLOAT
+        kind = cnp.NPY_INT32 if call.job.numbers else kind
         shape[0], shape[1] = call.source.n_rows, self.width_of(&call)
         cdef bint has_columns = shape[1] != 1 or call.job.numbers
         if n_axes == 1 and not has_columns:

@@ -26,11 +26,11 @@ cdef struct Stage:
     const int32_t* term_starts  # by set
     const uint32_t* terms
     const Step* steps
-    const uint32_t* listed
+    const uint32_t* listed  # byte offsets of planes: a list for planes of 16, of 32 and of 64 bytes
     const SweepTree* trees  # grouped by output
     const uint32_t* exits  # nodes of the walk, with OPEN set where the tree goes on
     const uint8_t* values  # a table for each number in a leaf; -0.0, which changes no sum, at open exits
-    Py_ssize_t n_sets, n_trees, first_tree, end_tree, first_test_plane, n_planes
+    Py_ssize_t n_listed, n_sets, n_trees, first_tree, end_tree, first_test_plane, n_planes
 
 cdef struct Sweep:
     const Stage* stages
@@ -131,12 +131,12 @@ cdef struct Adder:
 
 cdef inline void add_held(Adder* adder, const Job* job, const SweepRoom* room) noexcept nogil:
     cdef Py_ssize_t k
-    cdef int j, size = adder.sizes[0]
+    cdef int j, n_held = adder.n_held, size = adder.sizes[0]
     for k in range(job.leaves.width if adder.n_held else 0):
         if job.leaves.wide:
-            add_tables(<double*>room.sums + k * BLOCK, room.codes, adder.tables, adder.n_held, size, job.n_rows)
+            add_tables(<double*>room.sums + k * BLOCK, room.codes, adder.tables, n_held, size, job.n_rows)
         else:
-            add_tables(<float*>room.sums + k * BLOCK, room.codes, adder.tables, adder.n_held, size, job.n_rows)
+            add_tables(<float*>room.sums + k * BLOCK, room.codes, adder.tables, n_held, size, job.n_rows)
         for j in range(adder.n_held):
             adder.tables[j] += adder.sizes[j] * (4 << job.leaves.wide)
     adder.n_held = 0
@@ -177,6 +177,7 @@ cdef void add_open_exits(real* sums, const uint32_t* exits, const uint8_t* codes
         n += exits[codes[i]] >> 31
     for i in range(n):
         pairs.node[i], pairs.row_cells[i] = exits[codes[rows[i]]] & ~OPEN, rows[i] * walk.n_cells
+        prefetch(walk.nodes + pairs.node[i])
     descend(walk, pairs, n, 1, False)
     for i in range(n):
         sums[rows[i]] += (<const real*>(walk.nodes + 2 + pairs.node[i]))[0]
@@ -205,9 +206,10 @@ cdef void follow_exits(const Stage* stage, const SweepTree* tree, const Walk* wa
 cdef inline void sweep_trees(const Stage* stage, const Walk* walk, const Job* job, const SweepRoom* room,
                              int parts) noexcept nogil:
     cdef const Step* step = stage.steps
+    cdef const uint32_t* lists = stage.listed + parts * PART_BYTES // 32 * stage.n_listed
     cdef const SweepTree* tree
     cdef uint8_t* codes
-    cdef Py_ssize_t i
+    cdef Py_ssize_t i, code_bytes = job.leaves.width * (4 << job.leaves.wide)
     cdef bint by_table, tabled = stage.values != NULL and not job.numbers
     cdef Adder adder
     memset(&adder, 0, sizeof(adder))
@@ -226,13 +228,13 @@ cdef inline void sweep_trees(const Stage* stage, const Walk* walk, const Job* jo
         if tree.n_planes:
             gray_codes(room.planes + tree.first_plane * parts, tree.n_planes, <part*>codes, parts)
         else:
-            listed_codes(room.planes, stage.listed + tree.first_listed, tree.depth, <part*>codes, parts)
+            listed_codes(room.planes, lists + tree.first_listed, tree.depth, <part*>codes, parts)
             if not tree.whole and not tree.depth:
-                listed_codes(room.planes, stage.listed + tree.first_listed + 8, 0, <part*>(codes + BLOCK), parts)
+                listed_codes(room.planes, lists + tree.first_listed + 8, 0, <part*>(codes + BLOCK), parts)
         if not by_table:
             follow_exits(stage, tree, walk, job, room)
             continue
-        adder.tables[adder.n_held] = stage.values + tree.first_code * job.leaves.width * (4 << job.leaves.wide)
+        adder.tables[adder.n_held] = stage.values + tree.first_code * code_bytes
         adder.sizes[adder.n_held] = tree.n_codes
         adder.n_held += 1
         if BYTE_TABLES or adder.n_held == HELD or not tree.whole:

@@ -17,7 +17,8 @@ ZEROS, ONES, FIRST_WORK_PLANE = 0, 1, 2
 GROUP_PLANES = 128  # trees that start within this many planes take their steps in turn, to hide latency
 FIRST_TEST_PLANE = FIRST_WORK_PLANE + GROUP_PLANES + 256
 HIGH_TABLE = 17
-STEP_COST = 3  # in nodes of a perfect tree
+BITS_SET = np.array([number.bit_count() for number in range(256)])
+STEP_COST = 4  # in nodes of a perfect tree
 MOST_TABLES = 128  # for the numbers in a vector leaf
 STAGE_PLANES = 1 << 16  # 4 MB of scratch memory
 
@@ -91,7 +92,9 @@ def _tests(forest: Forest, splits: Array) -> tuple[Tests, Array]:
         np.concatenate([used_by(forest, plain), used, nan_used]),
         np.concatenate([trees.threshold[plain], bounds, np.full(len(nan_used), np.nan)]),
     )
-    nan_left = np.concatenate([trees.default_left[plain], np.ones(len(used), bool), np.zeros(len(nan_used), bool)])
+    nan_left = np.concatenate(
+        [trees.default_left[plain], np.ones(len(used), bool), np.zeros(len(nan_used), bool)]
+    )
     wanted = 2 * (pages.starts[pages.page] + pages.rank - 1) + nan_left
     needed = np.zeros(2 * len(pages.bounds), np.bool_)
     needed[wanted] = True
@@ -160,15 +163,18 @@ def _steps(crowns: Crowns, order: Array, plane: Array, by_steps: Array) -> tuple
 
 
 def _listed(trees: Trees, crowns: Crowns, order: Array, plane: Array, depth: Array) -> tuple[Array, Array]:
-    """The tests of perfect trees in heap order, or of oblivious ones by level, and where each list starts."""
+    """The tests of perfect trees in postorder, or of oblivious ones by level, and where each list starts."""
     oblivious = trees.children is None
     n_nodes = np.diff(crowns.starts)[order] * (oblivious | (depth > 0))
     firsts = starts_of(np.full_like(order, 16) if oblivious else (depth > 0) << depth)
     node = ranges(crowns.starts[order], n_nodes)
-    place = crowns.depth[node] if oblivious else (1 << crowns.depth[node]) + crowns.path[node]
+    place = crowns.depth[node]
+    if not oblivious:  # k subtrees of height h, and the nodes that join them, hold k 2^h - popcount(k) nodes
+        height, before = np.repeat(depth, n_nodes) - place, crowns.path[node]
+        place = (before + 1 << height) - BITS_SET[before] - 2
     listed = np.full(firsts[-1], ZEROS, np.uint32)  # rows go left where a tree has no node
-    listed[np.repeat(firsts[:-1], n_nodes) + place] = 8 * plane[node - crowns.starts[order.min()]]
-    return listed, firsts[:-1]
+    listed[np.repeat(firsts[:-1], n_nodes) + place] = plane[node - crowns.starts[order.min()]]
+    return np.array([[16], [32], [64]], np.uint32) * listed, firsts[:-1]
 
 
 def _tables(
@@ -199,7 +205,9 @@ def _tables(
     values[places] = np.where(leaf[:, None] < 0, -0.0, trees.value[leaf])
     lines, item = values.view(np.uint8), values.itemsize
     for size in (64, 128, 256) if byte_tables else ():  # byte 0 of every value, then byte 1, ...
-        own = (firsts[:-1][n_codes == size, None] * width * item // 64 + np.arange(size * width * item // 64)).ravel()
+        own = (
+            firsts[:-1][n_codes == size, None] * width * item // 64 + np.arange(size * width * item // 64)
+        ).ravel()
         tables = lines.reshape(-1, 64)[own].reshape(-1, size, item)
         lines.reshape(-1, 64)[own] = tables.transpose(0, 2, 1).reshape(-1, 64)
     return exits, values, fields

@@ -101,6 +101,7 @@ cdef inline void step_all(const Walk* walk, const uint32_t* sets, const uint64_t
                 at[j] = step(nodes, sets, zero_cell, cells + row_cells[i + j] if row_cells else cells, at[j])
         for j in range(IN_TURN):
             node[i + j] = at[j]
+            prefetch(nodes + at[j])
         i += IN_TURN
 
 
@@ -230,6 +231,7 @@ cdef inline size_t oblivious_leaf(const Walk* walk, const uint32_t* sets, const 
 cdef inline void add_oblivious(real* sums, const Walk* walk, const Job* job, Pairs pairs) noexcept nogil:
     """One output and no sets. The leaves are found first, so that their cache misses overlap."""
     cdef const real* values = <const real*>job.leaves.value
+    cdef const uint64_t* cells = pairs.cells
     cdef Py_ssize_t row, i, n, first
     cdef real total
     for row in range(job.n_rows):
@@ -237,12 +239,13 @@ cdef inline void add_oblivious(real* sums, const Walk* walk, const Job* job, Pai
         while first < job.end_tree:
             n = min(PAIRS, job.end_tree - first)
             for i in range(n):
-                pairs.node[i] = oblivious_leaf(walk, NULL, job.leaves, first + i, pairs.cells + row * walk.n_cells)
+                pairs.node[i] = oblivious_leaf(walk, NULL, job.leaves, first + i, cells)
                 prefetch(values + pairs.node[i])
             for i in range(n):
                 total += values[pairs.node[i]]
             first += n
         sums[row] = total
+        cells += walk.n_cells
 
 
 cdef void walk_oblivious(const Walk* walk, const Job* job, Pairs pairs) noexcept nogil:
@@ -252,7 +255,8 @@ cdef void walk_oblivious(const Walk* walk, const Job* job, Pairs pairs) noexcept
         return
     for tree in range(job.first_tree, job.end_tree):
         for row in range(job.n_rows):
-            pairs.node[row] = oblivious_leaf(walk, walk.sets, job.leaves, tree, pairs.cells + row * walk.n_cells)
+            pairs.node[row] = oblivious_leaf(walk, walk.sets, job.leaves, tree,
+                                             pairs.cells + row * walk.n_cells)
         use_leaves(job, tree, pairs.node)
 
 

@@ -6,13 +6,13 @@ import numpy as np
 
 from leaves_py.arrays import Array, aligned_zeros, starts_of
 from leaves_py.engine import _plans
-from leaves_py.engine.pages import paged, set_terms, used_by
+from leaves_py.engine.pages import paged, used_by
 from leaves_py.errors import ModelError
 from leaves_py.forest import Forest
 from leaves_py.limits import MAX_SET_BYTES
 from leaves_py.trees import Trees
 
-SAMPLED_LEAVES = 4096  # enough to learn how deep rows go
+SAMPLED_LEAVES = 1024  # enough to learn how deep rows go
 LOCKSTEP_SHARE = 0.6  # of the rows that are at a leaf when lockstep ends
 
 
@@ -45,28 +45,33 @@ def _depths(trees: Trees) -> tuple[int, float]:
     weights = None if trees.leaf_cover is None else trees.leaf_cover[leaves]
     if weights is None or not (weights.min() >= 0 and 0 < weights.max() < 1e30):
         weights = np.ones(len(leaves))
-    share = np.bincount(depths, weights)
-    share /= share.sum()
-    return int(np.searchsorted(np.cumsum(share), LOCKSTEP_SHARE)), float((share * np.arange(len(share))).sum())
+    share = np.bincount(depths, weights) / weights.sum(dtype=np.float64)
+    return int(np.searchsorted(np.cumsum(share), LOCKSTEP_SHARE)), float(
+        (share * np.arange(len(share))).sum()
+    )
 
 
 def _with_sets(plan: WalkPlan, forest: Forest, set_nodes: Array) -> WalkPlan:
     """Bit 0 of a set is for NaN, and bit 1 + r for the values that pass r of the feature's boundaries."""
     trees = forest.trees
-    n_sets = len(trees.set_split)
     own = used_by(forest, trees.set_split)
-    _, used, bounds = set_terms(forest, np.arange(n_sets))
+    used = np.repeat(own, np.diff(trees.set_starts))
+    number, first = _plans.distinct(used, trees.set_bounds)
     # A last boundary that no number passes gives a page even to a feature whose sets are all empty.
-    pages = paged(np.append(used, own), np.append(bounds, np.full(n_sets, np.nan)), most=1 << 40)
-    page, sizes = pages.page[len(used) :], np.diff(pages.starts)
+    features = np.flatnonzero(np.bincount(own)).astype(np.int32)
+    bounds = np.append(trees.set_bounds[first], np.full(len(features), np.nan))
+    pages = paged(np.append(used[first], features), bounds, most=1 << 40)
+    page, sizes = np.searchsorted(features, own), np.diff(pages.starts)
     n_words = sizes // 32 + 1
     word_starts = starts_of(n_words[page]) + n_words.max()
     if word_starts[-1] * 4 > MAX_SET_BYTES:
-        raise ModelError(f"the category sets take {word_starts[-1] * 4:,} bytes; the limit is {MAX_SET_BYTES:,}")
+        raise ModelError(
+            f"the category sets take {word_starts[-1] * 4:,} bytes; the limit is {MAX_SET_BYTES:,}"
+        )
     words = np.zeros(word_starts[-1], np.uint32)
-    _plans.fill_bitsets(trees.set_starts, pages.rank + 1, word_starts, words)
+    _plans.fill_bitsets(trees.set_starts, number, pages.rank + 1, word_starts, words)
     words[word_starts[:-1]] |= ~trees.default_left[trees.set_split]
     plan.nodes.view(np.uint32)[2 * set_nodes] = 2 * len(forest.used_features) + 1 + page
     plan.nodes[set_nodes + 2] = 32 * word_starts[:-1]
-    features = np.stack([pages.used, pages.starts[:-1], sizes - 1], axis=1)
-    return plan._replace(sets=words, set_features=features, set_bounds=pages.bounds)
+    table = np.stack([pages.used, pages.starts[:-1], sizes - 1], axis=1)
+    return plan._replace(sets=words, set_features=table, set_bounds=pages.bounds)
