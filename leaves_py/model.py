@@ -8,9 +8,10 @@ from typing import TYPE_CHECKING, Any, Literal
 import numpy as np
 
 from leaves_py import arguments
+from leaves_py._front import Front
 from leaves_py.arrays import Array
 from leaves_py.classes import Classes, converted_scores
-from leaves_py.engine.engine import LEAF_NUMBERS, PREDICTION, PROBABILITY, RAW, Engine
+from leaves_py.engine.engine import LEAF_NUMBERS, PREDICTION, PROBABILITY, Engine
 from leaves_py.errors import InputError, ModelError
 from leaves_py.explaining.explanation import Explanation
 from leaves_py.forest import Forest, Task
@@ -22,7 +23,7 @@ if TYPE_CHECKING:
     from leaves_py.explaining.explainer import Explainer
 
 
-class Model:
+class Model(Front):
     """A loaded model: immutable, safe to share between threads, and picklable. Made by `leaves_py.load`.
 
     Every scoring method takes rows as an array, a sparse matrix, a frame, dicts or lists (docs/input.md).
@@ -35,39 +36,7 @@ class Model:
         self._forest = forest
         self._encoder = Encoder(forest)
         self._engine = Engine(forest.predicted())
-        self._quick = self._engine.scorer.quick
-        self._passes_arrays = self._encoder.passes_arrays
-
-    def predict(
-        self,
-        X: Any,
-        *,
-        raw: bool = False,
-        iterations: int | range | None = None,
-        base_margin: Any = None,
-        threads: int | None = None,
-        out: Array | None = None,
-    ) -> Any:
-        """What the trainer predicts, in its dtype: (n,) or (n, outputs); a float for one row and output.
-
-        ``raw`` gives the score before the transform. ``base_margin`` replaces the base score, row by
-        row. ``out`` receives the result, and must have its shape and dtype.
-        """
-        want = RAW if raw else PREDICTION
-        if (
-            iterations is None
-            and base_margin is None
-            and out is None
-            and (threads is None or threads is _ONE)
-        ):
-            # Services make this call, where each further Python frame would cost a tenth of the time.
-            if type(X) is np.ndarray:
-                result = self._quick(X, False, want, None, threads) if self._passes_arrays else None
-            else:
-                result = self._quick(self._encoder.quick(X), True, want, None, threads)
-            if result is not None:
-                return result
-        return self._score(self._engine, X, want, iterations, base_margin, threads, out)
+        super().__init__(self._engine.scorer, self._encoder)
 
     def predict_proba(
         self,
@@ -236,6 +205,9 @@ class Model:
 
         return Explainer(self._engine.forest, self._engine.scorer.reader.dense)
 
+    def _predict(self, X: Any, want: int, *options: Any) -> Any:
+        return self._score(self._engine, X, want, *options)
+
     def _score(
         self,
         engine: Engine,
@@ -255,7 +227,7 @@ class Model:
             base = forest.base_of(rounds)
         alone = threads is not None and checked(threads) == 1
         if base_margin is None and out is None and base is forest.base:
-            plain = type(X) is np.ndarray and self._passes_arrays
+            plain = type(X) is np.ndarray and self._encoder.passes_arrays
             result = engine.scorer.quick(
                 X if plain else self._encoder.quick(X), not plain, want, rounds, alone
             )
@@ -291,6 +263,3 @@ class Model:
             engine.fill(result := np.empty(shape, dtype), rows, want, rounds, margin, threads)
             out[...] = result
         return out
-
-
-_ONE = 1  # compared by identity, which True and 1.0 fail

@@ -27,6 +27,8 @@ SHAPES = {
     "many thresholds": {"sizes": (200,) * 10, "n_features": 3, "n_thresholds": 900},
     "100 features": {"sizes": (60,) * 6, "n_features": 60},
     "200 columns": {"sizes": (60,) * 10, "n_features": 120},
+    "NaN by masks": {"sizes": (100,) * 10, "n_features": 200},
+    "NaN by masks, and sets": {"sizes": (100,) * 10, "n_features": 200, "set_share": 0.1},
     "too wide to scan": {"sizes": (100,) * 10, "n_features": 400},
     "outputs": {"sizes": (9, 30, 0) * 14, "n_outputs": 3, "dtype": f32},
     "outputs, large trees": {"sizes": (300, 9, 9) * 3, "n_outputs": 2},

@@ -82,7 +82,7 @@ class Costs:
         n_set_columns = len(plan.columns) - plan.n_ranked
         slot = self._rates.slot[(plan.n_ranked > n_lanes) + (plan.n_ranked > 2 * n_lanes)]
         return self._scan(
-            len(plan.columns), n_slots, slot + 0.25 * (n_set_columns > 0) + 0.04 * n_set_columns
+            len(plan.columns), n_slots, slot + 0.25 * (plan.flips.size > 0) + 0.04 * n_set_columns
         )
 
     def _scan(self, n_columns: int, n_slots: float, slot: float) -> Cost:

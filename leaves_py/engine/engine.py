@@ -2,6 +2,7 @@
 
 import os
 import weakref
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -10,6 +11,9 @@ from leaves_py.arrays import Array
 from leaves_py.blocks import Rows
 from leaves_py.engine.dispatch import Planner
 from leaves_py.forest import Forest
+
+if TYPE_CHECKING:
+    from leaves_py.engine._kernels import Scorer
 
 RAW, PREDICTION, PROBABILITY, LEAF_NUMBERS = range(4)  # what a call wants
 BLOCK_ROWS = 512
@@ -22,7 +26,7 @@ class Engine:
         self.forest = forest
         kernels = cpu.compiled("leaves_py.engine._kernels")
         planner = Planner(forest, cpu.kernel())
-        self.scorer = kernels.Scorer(
+        self.scorer: Scorer = kernels.Scorer(
             forest, planner, 2 * threads.SECONDS_PER_THREAD, threads.SECONDS_PER_RANGE
         )
         _engines.add(self)

@@ -5,6 +5,7 @@
 # still possible. A slot holds one node of each tree of a group, parents first. Where a tree stands at the
 # node's first exit and the test goes right, it moves to the node's middle exit. Set splits fail the
 # comparison, and are turned right by masks that are ready-made for each rank of their feature.
+# A column ranks NaN lowest or highest; where two columns a page would be too many, masks turn NaN too.
 
 cdef enum:
     SCAN_ROWS = 4  # scanned together, so that a slot is loaded once for all
@@ -12,7 +13,7 @@ cdef enum:
 
 cdef struct ScanColumn:
     int32_t used, nan_rank
-    int32_t first_flip  # for a column of set splits: its row of masks for rank 0; NaN has the row before
+    int32_t nan_flip  # its row of masks for NaN, or -1; a column of set splits has those for its ranks next
 
 cdef struct ScanTree:
     uint32_t lane, first_exit
@@ -53,19 +54,29 @@ cdef inline int scan_rank(const Scan* scan, Py_ssize_t column, double x) noexcep
     return coarse + count16(bounds + 16 + coarse, x)
 
 
+cdef inline void flip(const Scan* scan, Py_ssize_t row, part* flips, bint first) noexcept nogil:
+    cdef const part* masks = scan.flips + row * scan.flip_parts
+    cdef Py_ssize_t j, n = scan.flip_parts
+    for j in range(n):
+        flips[j] = masks[j] if first else flips[j] ^ masks[j]
+
+
 cdef void rank_row(const Scan* scan, const double* values, uint8_t* ranks, part* flips) noexcept nogil:
     cdef const ScanColumn* columns = scan.columns
-    cdef const part* masks
-    cdef Py_ssize_t i, j, n_ranked = scan.n_ranked, n = scan.flip_parts
+    cdef Py_ssize_t i, n_ranked = scan.n_ranked
     cdef double x
     for i in range(n_ranked):
         x = values[columns[i].used]
         ranks[i] = scan_rank(scan, i, x) | (columns[i].nan_rank & -(x != x))
     for i in range(n_ranked, scan.n_columns):
         x = values[columns[i].used]
-        masks = scan.flips + (columns[i].first_flip + scan_rank(scan, i, x) - (x != x)) * n
-        for j in range(n):
-            flips[j] = masks[j] if i == n_ranked else flips[j] ^ masks[j]
+        flip(scan, columns[i].nan_flip + (x == x) + scan_rank(scan, i, x), flips, i == n_ranked)
+    if n_ranked and columns[0].nan_flip >= 0:
+        if n_ranked == scan.n_columns:
+            memset(flips, 0, scan.flip_parts * PART_BYTES)
+        for i in range(n_ranked):
+            if values[columns[i].used] != values[columns[i].used]:
+                flip(scan, columns[i].nan_flip, flips, False)
 
 
 cdef inline part scan_slot(const part* slots, const part* flips, Py_ssize_t slot, const part* ranks, int size,

@@ -3,7 +3,7 @@
 cdef enum Method:
     WALK, SCAN, SWEEP
 
-cpdef enum Want:
+cdef enum Want:
     RAW, PREDICTION, PROBABILITY, LEAF_NUMBERS
 
 cdef enum:
@@ -93,7 +93,7 @@ cdef class Scorer:
             self.averages[want] = forest.average == "raw" or (forest.average == "prediction" and want != RAW)
         return 0
 
-    cpdef plan(self, int method):
+    cdef plan(self, int method):
         """Bind a kernel's plan. If the model can have none, its cost rules the kernel out."""
         plan, cost = self.planner.plan(method)
         if self.planned[method]:  # by another thread, meanwhile

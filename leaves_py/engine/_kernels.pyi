@@ -1,0 +1,21 @@
+from typing import Any
+
+from leaves_py.arrays import Array
+from leaves_py.blocks import Block
+from leaves_py.engine.dispatch import Planner
+from leaves_py.forest import Forest
+
+class Reader:
+    def dense(self, block: Block, flush: bool) -> Array: ...
+
+class Scorer:
+    reader: Reader
+    def __init__(
+        self, forest: Forest, planner: Planner, shared_seconds: float, longest_seconds: float
+    ) -> None: ...
+    def prepare(self) -> None: ...
+    def shape(self, want: int, rounds: range | None) -> tuple[int, float]: ...
+    def run(
+        self, block: Block, flush: bool, want: int, rounds: range | None, margin: Array | None, out: Array
+    ) -> None: ...
+    def quick(self, X: object, compact: bool, want: int, rounds: range | None, alone: bool) -> Any: ...
