@@ -7,8 +7,7 @@ import numpy as np
 
 from leaves_py.arrays import Array
 from leaves_py.blocks import Rows
-from leaves_py.engine.engine import BLOCK_ROWS, PREDICTION, RAW, Engine
-from leaves_py.threads import over_rows
+from leaves_py.engine.engine import PREDICTION, RAW, Engine
 
 
 class Classes:
@@ -64,19 +63,5 @@ def converted_scores(
     (_, *row_shape), dtype = engine.layout(rows, want, rounds)
     sample = convert(np.empty((0, *row_shape), dtype))
     result = np.empty((rows.n_rows, *sample.shape[1:]), sample.dtype)
-
-    def work(start: int, stop: int) -> None:
-        scores = np.empty((stop - start, *row_shape), dtype)
-        base = None if margin is None else np.require(margin[start:stop], dtype, ["C", "A", "E"])
-        engine.scorer.run(rows.block(start, stop), rows.flush, want, rounds, base, scores)
-        result[start:stop] = convert(scores)
-
-    over_rows(
-        work,
-        rows.n_rows,
-        threads=threads,
-        seconds_per_row=engine.scorer.shape(want, rounds)[1],
-        bytes_per_row=rows.bytes_per_row + 16 * engine.forest.n_outputs + result[:1].nbytes,
-        multiple=BLOCK_ROWS if rows.n_rows > BLOCK_ROWS else 1,
-    )
+    engine.fill(result, rows, want, rounds, margin, threads, convert)
     return result

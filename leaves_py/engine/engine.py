@@ -2,6 +2,7 @@
 
 import os
 import weakref
+from collections.abc import Callable
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -49,20 +50,26 @@ class Engine:
         rounds: range | None,
         margin: Array | None,
         n_threads: int | None,
+        convert: Callable[[Array], Array] | None = None,
     ) -> None:
-        """`out` has the result's layout, and any strides. `margin` is (n, outputs), of any real dtype."""
+        """`out`, of any strides, gets the scores, or what `convert` makes of each range of them.
+
+        `margin` is (n, outputs), of any real dtype.
+        """
         width, seconds_per_row = self.scorer.shape(want, rounds)
-        out = out[None] if rows.single else out
-        direct = out.flags.c_contiguous and out.flags.aligned
+        shape, dtype = self.layout(rows, want, rounds)
+        out, row_shape = (out[None], shape) if rows.single else (out, shape[1:])
+        direct = convert is None and out.flags.c_contiguous and out.flags.aligned
 
         def work(start: int, stop: int) -> None:
-            piece = out[start:stop] if direct else np.empty_like(out[start:stop], order="C")
-            base = None if margin is None else np.require(margin[start:stop], out.dtype, ["C", "A", "E"])
+            piece = out[start:stop] if direct else np.empty((stop - start, *row_shape), dtype)
+            base = None if margin is None else np.require(margin[start:stop], dtype, ["C", "A", "E"])
             self.scorer.run(rows.block(start, stop), rows.flush, want, rounds, base, piece)
             if not direct:
-                out[start:stop] = piece
+                out[start:stop] = piece if convert is None else convert(piece)
 
-        copied = 8 * (width * (not direct) + self.forest.n_outputs * (margin is not None))
+        copied = 0 if direct else 16 * width + out[:1].nbytes
+        copied += 0 if margin is None else 8 * self.forest.n_outputs
         threads.over_rows(
             work,
             rows.n_rows,

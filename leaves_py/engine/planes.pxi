@@ -2,6 +2,7 @@
 # plans address planes in eighths, so that one scaled index serves every width.
 
 cdef enum:
+    LOOK_AHEAD = 24  # steps; a plan has as many spare ones at its end
     LOW_BITS = 4
     # A page's tables: "low bits >= i", then "high bits >= i" with and without the rows that are NaN.
     HIGH_TABLE = 17
@@ -124,6 +125,8 @@ cdef inline void run_steps(part* planes, const Step* step, Py_ssize_t n, int par
     cdef int w
     while step < end:
         places, test = step.places, plane_at(planes, step.test, parts)
+        if parts * PART_BYTES == 64:
+            prefetch(plane_at(planes, step[LOOK_AHEAD].test, parts))
         lo = plane_at(planes, places & 0x1FF8, parts)
         mid = plane_at(planes, (places >> 10) & 0x1FF8, parts)
         hi = plane_at(planes, (places >> 20) & 0x1FF8, parts)

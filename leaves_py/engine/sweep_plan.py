@@ -16,7 +16,7 @@ from leaves_py.trees import Trees
 ZEROS, ONES, FIRST_WORK_PLANE = 0, 1, 2
 GROUP_PLANES = 128  # trees that start within this many planes take their steps in turn, to hide latency
 FIRST_TEST_PLANE = FIRST_WORK_PLANE + GROUP_PLANES + 256
-HIGH_TABLE = 17
+HIGH_TABLE, LOOK_AHEAD = 17, 24  # as in planes.pxi
 BITS_SET = np.array([number.bit_count() for number in range(256)])
 STEP_COST = 4  # in nodes of a perfect tree
 MOST_TABLES = 128  # for the numbers in a vector leaf
@@ -159,7 +159,7 @@ def _steps(crowns: Crowns, order: Array, plane: Array, by_steps: Array) -> tuple
     n_steps = np.zeros_like(order)
     n_steps[leaders] = np.add.reduceat(n_nodes + n_spare, leaders)
     served = [extreme.reduceat(order, leaders)[group] for extreme in (np.minimum, np.maximum)]
-    return steps, [n_steps, *served, first_plane, n_planes]
+    return np.pad(steps, (0, LOOK_AHEAD)), [n_steps, *served, first_plane, n_planes]
 
 
 def _listed(trees: Trees, crowns: Crowns, order: Array, plane: Array, depth: Array) -> tuple[Array, Array]:
