@@ -4,7 +4,8 @@ PYTHON ?= python3
 ARGS ?=
 
 BIN := .venv/bin
-INSTALL := -m pip install --quiet --no-build-isolation
+# Into the environment that holds the target. The warning is one that setuptools gives for any editable install.
+INSTALL = PYTHONWARNINGS='ignore:Editable installation' $(@D)/bin/python -m pip install --quiet
 BUILD := setup.py --quiet build_ext --inplace
 
 .PHONY: demo test lint bench fuzz build clean
@@ -41,22 +42,22 @@ clean:
 .venv/.tools .venv-bench/.tools: pyproject.toml
 	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("Python 3.11+ is needed: set PYTHON")'
 	$(PYTHON) -m venv $(@D)
-	$(@D)/bin/python -m pip install --quiet 'pip>=25.1'
-	$(@D)/bin/python $(INSTALL) --group build
+	$(INSTALL) 'pip>=25.1'
+	$(INSTALL) --group build
 	touch $@
 
 .venv/.demo: .venv/.tools
-	$(BIN)/python $(INSTALL) --editable '.[cli]'
+	$(INSTALL) --no-build-isolation --editable '.[cli]'
 	touch $@
 
 .venv/.dev: .venv/.tools
-	$(BIN)/python $(INSTALL) --editable '.[all]' --group test --group lint
+	$(INSTALL) --no-build-isolation --editable '.[all]' --group test --group lint
 	touch $@ .venv/.demo
 
 .venv/.fuzz: .venv/.dev
-	$(BIN)/python -m pip install --quiet --group fuzz
+	$(INSTALL) --group fuzz
 	touch $@
 
 .venv-bench/.peers: .venv-bench/.tools
-	.venv-bench/bin/python $(INSTALL) --editable '.[all]' --group bench
+	$(INSTALL) --no-build-isolation --editable '.[all]' --group bench
 	touch $@
