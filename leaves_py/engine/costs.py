@@ -42,8 +42,8 @@ class Rates(NamedTuple):
 
 
 RATES = {
-    "avx512": Rates(60, 0.6, 0.35, 1.5, 0.33, 0.6, 0.04, (0.55, 0.6, 1.0), 0.9),
-    "avx2": Rates(90, 1.0, 0.5, 1.5, 0.55, 1.3, 0.17, (0.45, 0.85, 1.4), 0.15),
+    "avx512": Rates(60, 0.6, 0.3, 1.45, 0.33, 0.6, 0.04, (0.62, 0.65, 1.2), 0.9),
+    "avx2": Rates(90, 1.0, 0.5, 1.5, 0.55, 1.3, 0.17, (0.58, 1.0, 1.6), 0.15),
     "portable": Rates(150, 1.8, 0.8, 2.6, 1.1, 2.4, 0.18),
 }
 
@@ -68,7 +68,7 @@ class Costs:
         return 500e3 + 100.0 * self._n_nodes
 
     def walk(self) -> Cost:
-        trees = self._n_trees * (self._step * self._walk.mean_depth + 0.25 * (self._width - 1)) + self._terms
+        trees = self._n_trees * (self._step * self._walk.mean_depth + 0.25 * (self._width + 2)) + self._terms
         row = (
             10 + self._n_used * (1 + self._linear_model * self._n_outputs) + 8 * len(self._walk.set_features)
         )

@@ -3,6 +3,10 @@
 # The loops have no branches and no fused multiply-adds, so they vectorise, and give the same bits for
 # every instruction set and every position in a batch.
 
+cdef enum:
+    TILE_ROWS = 32  # of a softmax
+    TILE_WIDTH = 128
+
 cdef enum Transform:
     IDENTITY, SIGMOID, CAPPED_SIGMOID, EXP, SOFTMAX, ARGMAX, STEP, SIGNED_SQUARE, SOFTPLUS, SORT
     EXPECTILES, ISOLATION, MEAN_AND_VARIANCE
@@ -54,37 +58,44 @@ cdef void exponentials(real* z, Py_ssize_t n) noexcept nogil:
         z[i] = exponential(z[i])
 
 
-cdef inline void softmax_rows(real* z, int n_rows, Py_ssize_t width) noexcept nogil:
-    """A row's maximum and total are serial, so up to eight rows take turns."""
-    cdef real largest[8]
-    cdef double total[8]
-    cdef real divisor
+cdef inline void softmax_lanes(real* z, int n_lanes, Py_ssize_t width) noexcept nogil:
+    """z is (width, n_lanes): a row's maximum and total are serial, so rows go side by side."""
+    cdef real largest[TILE_ROWS]
+    cdef double total[TILE_ROWS]
     cdef Py_ssize_t k
     cdef int j
-    for j in range(n_rows):
-        largest[j], total[j] = z[j * width], 0
+    for j in range(n_lanes):
+        largest[j], total[j] = z[j], 0
     for k in range(1, width):
-        for j in range(n_rows):
-            largest[j] = largest[j] if largest[j] > z[j * width + k] else z[j * width + k]
-    for j in range(n_rows):
-        for k in range(width):
-            z[j * width + k] -= largest[j]
-    exponentials(z, n_rows * width)
+        for j in range(n_lanes):
+            largest[j] = largest[j] if largest[j] > z[k * n_lanes + j] else z[k * n_lanes + j]
     for k in range(width):
-        for j in range(n_rows):
-            total[j] += z[j * width + k]
+        for j in range(n_lanes):
+            z[k * n_lanes + j] -= largest[j]
+    exponentials(z, n_lanes * width)
+    for k in range(width):
+        for j in range(n_lanes):
+            total[j] += z[k * n_lanes + j]
+    for k in range(width):
+        for j in range(n_lanes):
+            z[k * n_lanes + j] /= <real>total[j]
+
+
+cdef void softmax(real* z, Py_ssize_t n_rows, Py_ssize_t width) noexcept nogil:
+    cdef real tile[TILE_ROWS * TILE_WIDTH]
+    cdef Py_ssize_t k, j
+    while n_rows >= TILE_ROWS and width <= TILE_WIDTH:
+        for j in range(TILE_ROWS):
+            for k in range(width):
+                tile[k * TILE_ROWS + j] = z[j * width + k]
+        softmax_lanes(tile, TILE_ROWS, width)
+        for j in range(TILE_ROWS):
+            for k in range(width):
+                z[j * width + k] = tile[k * TILE_ROWS + j]
+        z += TILE_ROWS * width
+        n_rows -= TILE_ROWS
     for j in range(n_rows):
-        divisor = <real>total[j]
-        for k in range(width):
-            z[j * width + k] /= divisor
-
-
-cdef inline void softmax(real* z, Py_ssize_t n_rows, Py_ssize_t width) noexcept nogil:
-    cdef Py_ssize_t i
-    for i in range(n_rows >> 3):
-        softmax_rows(z + 8 * i * width, 8, width)
-    for i in range(n_rows & ~7, n_rows):
-        softmax_rows(z + i * width, 1, width)
+        softmax_lanes(z + j * width, 1, width)
 
 
 cdef int compare_floats(const void* a, const void* b) noexcept nogil:

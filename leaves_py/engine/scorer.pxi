@@ -65,8 +65,9 @@ cdef class Scorer:
         self.n_trees, self.n_rounds = len(forest.trees), forest.n_iterations
         self.default_rounds = forest.best_iterations or self.n_rounds
 
-        row_bytes = 8 * (self.walk.n_cells * self.sweep.walks + self.walk.n_used * (planner.terms is not None))
-        self.block_rows = max(1, min(BLOCK, ROW_BYTES // max(row_bytes + 8 * forest.n_outputs, 1)))
+        row_bytes = 8 * self.walk.n_cells * self.sweep.walks
+        row_bytes += 8 * self.walk.n_used * (planner.terms is not None)
+        self.block_rows = max(1, min(BLOCK, ROW_BYTES // (row_bytes + 8 * forest.n_outputs)))
         for method, cost in enumerate(planner.first_costs()):
             self.set_cost(method, cost)
         self.first_call_nanoseconds = planner.planning_nanoseconds

@@ -86,8 +86,8 @@ cdef inline bint is_open(const uint64_t* nodes, size_t node) noexcept nogil:
 
 
 cdef inline void step_all(const Walk* walk, const uint32_t* sets, const uint64_t* cells,
-                          const uint32_t* row_cells, uint32_t* node, Py_ssize_t n, int n_steps) noexcept nogil:
-    """The arrays are padded to a multiple of IN_TURN. Without `row_cells`, all pairs are of one row."""
+                          const uint32_t* row_cells, uint32_t* node, Py_ssize_t n) noexcept nogil:
+    """Two steps each. The arrays are padded to a multiple of IN_TURN. No `row_cells` means one row."""
     cdef const uint64_t* nodes = walk.nodes
     cdef size_t at[IN_TURN]
     cdef size_t zero_cell = 2 * walk.n_used
@@ -96,7 +96,7 @@ cdef inline void step_all(const Walk* walk, const uint32_t* sets, const uint64_t
     while i < n:
         for j in range(IN_TURN):
             at[j] = node[i + j]
-        for _step in range(n_steps):
+        for _step in range(2):
             for j in range(IN_TURN):
                 at[j] = step(nodes, sets, zero_cell, cells + row_cells[i + j] if row_cells else cells, at[j])
         for j in range(IN_TURN):
@@ -116,13 +116,13 @@ cdef void advance(const Walk* walk, const uint64_t* cells, uint32_t* row_cells, 
                 row_cells[n + j] = 0
     for _round in range(n_rounds):
         if walk.sets and row_cells:
-            step_all(walk, walk.sets, cells, row_cells, node, n, 2)
+            step_all(walk, walk.sets, cells, row_cells, node, n)
         elif walk.sets:
-            step_all(walk, walk.sets, cells, NULL, node, n, 2)
+            step_all(walk, walk.sets, cells, NULL, node, n)
         elif row_cells:
-            step_all(walk, NULL, cells, row_cells, node, n, 2)
+            step_all(walk, NULL, cells, row_cells, node, n)
         else:
-            step_all(walk, NULL, cells, NULL, node, n, 2)
+            step_all(walk, NULL, cells, NULL, node, n)
 
 
 cdef void descend(const Walk* walk, Pairs pairs, Py_ssize_t n, int n_rounds, bint one_row) noexcept nogil:
