@@ -13,8 +13,8 @@ from libc.string cimport memcpy, memset
 
 from leaves_py.engine.lanes cimport (
     BYTE_TABLES, PART_BYTES, PARTS, SHUFFLES, add_values, bits_double, choose, count16, double_bits,
-    double_key, filled, float_key, low_bytes, part, prefetch, root_offset, scan_step, search_step,
-    trailing_zeros,
+    double_key, filled, float_key, list_flagged, low_bytes, part, prefetch, root_offset, scan_step,
+    search_step, trailing_zeros,
 )
 
 cnp.import_array()

@@ -103,6 +103,17 @@ OP void add_values(void *restrict sums, part codes, const uint8_t *restrict tabl
     }
 }
 
+/* List, numbered from `first`, those of n rows (at most 64) whose code is flagged. Returns their count. */
+OP int list_flagged(uint32_t *rows, part codes, const uint8_t *flags, int first, int n) {
+    uint64_t found = _bzhi_u64(_mm512_movepi8_mask(pick_bytes(flags, (ints)codes, 256)), n < 64 ? n : 64);
+    ints numbers = _mm512_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15);
+    for (int v = 0; v < 64; v += 16) {
+        ints listed = _mm512_maskz_compress_epi32(found >> v, _mm512_add_epi32(numbers, _mm512_set1_epi32(first + v)));
+        _mm512_storeu_si512(rows + __builtin_popcountll(_bzhi_u64(found, v)), listed);
+    }
+    return __builtin_popcountll(found);
+}
+
 /* One node of each of 64 trees, for one row. A slot is four vectors: column, rank, first and middle exit. */
 OP part scan_step(part exit, const uint8_t *ranks, int size, const part *slot, const uint8_t *flips) {
     __mmask64 right = _mm512_cmpgt_epu8_mask(pick_bytes(ranks, (ints)slot[0], size), (ints)slot[1]);
@@ -123,6 +134,7 @@ OP int count16(const double *t, double x) {
 #define BYTE_TABLES 0
 OP part choose(part mask, part ones, part zeros) { return zeros ^ ((zeros ^ ones) & mask); }
 OP void add_values(void *sums, part codes, const uint8_t *table, int size, int width) { __builtin_trap(); }
+OP int list_flagged(uint32_t *rows, part codes, const uint8_t *flags, int first, int n) { __builtin_trap(); }
 
 #ifdef __AVX2__
 #define SHUFFLES 1

@@ -19,6 +19,7 @@ cdef extern from "lanes.h" nogil:
     part search_step(part keys, part rank, const uint32_t* level, int depth, uint16_t* apart)
     part low_bytes(const part* dwords)
     void add_values(void* sums, part codes, const uint8_t* table, int size, int width)
+    int list_flagged(uint32_t* rows, part codes, const uint8_t* flags, int first, int n)
     part scan_step(part exit, const uint8_t* ranks, int size, const part* slot, const uint8_t* flips)
     int count16(const double* bounds, double x)
 

@@ -8,8 +8,6 @@
 cdef enum:
     HELD = 8  # trees whose values are added in one pass over the rows, where there are no byte tables
 
-cdef uint32_t OPEN = 0x80000000U
-
 cdef struct SweepTree:
     int32_t tree, output
     int32_t n_steps  # to run first: they make the planes of this tree and of a few after it
@@ -28,7 +26,7 @@ cdef struct Stage:
     const Step* steps
     const uint32_t* listed  # byte offsets of planes: a list for planes of 16, of 32 and of 64 bytes
     const SweepTree* trees  # grouped by output
-    const uint32_t* exits  # nodes of the walk, with OPEN set where the tree goes on
+    const uint32_t* exits  # nodes of the walk, with the top bit set where the tree goes on
     const uint8_t* values  # a table for each number in a leaf; -0.0, which changes no sum, at open exits
     Py_ssize_t n_listed, n_sets, n_trees, first_tree, end_tree, first_test_plane, n_planes
 
@@ -52,7 +50,7 @@ cdef inline SweepRoom take_sweep_room(char** scratch, const Sweep* sweep, const 
                                       Py_ssize_t n_rows) noexcept nogil:
     cdef SweepRoom room
     room.sums = take(scratch, sweep.width * BLOCK * 8)
-    room.open_rows = <uint32_t*>take(scratch, (BLOCK + 1) * 4)
+    room.open_rows = <uint32_t*>take(scratch, (BLOCK + CHUNK) * 4)
     room.codes = <uint8_t*>take(scratch, HELD * BLOCK)
     room.tables = <part*>take(scratch, TABLE_PLANES * BLOCK // 8)
     room.planes = <part*>take(scratch, sweep.most_planes * (BLOCK // 8))
@@ -166,21 +164,38 @@ cdef void turn_to(Adder* adder, const Job* job, const SweepRoom* room, int outpu
     adder.output = output
 
 
+cdef inline Py_ssize_t list_open_rows(const uint32_t* exits, const uint8_t* codes, Py_ssize_t n_rows,
+                                      uint32_t* rows) noexcept nogil:
+    cdef part flags[16]
+    cdef Py_ssize_t i, n = 0
+    if BYTE_TABLES:
+        for i in range(256):
+            (<uint8_t*>flags)[i] = exits[i] >> 24
+        for i in range((n_rows + CHUNK - 1) // CHUNK):
+            n += list_flagged(rows + n, (<part*>codes)[i], <uint8_t*>flags, CHUNK * i, n_rows - CHUNK * i)
+    else:
+        for i in range(n_rows):
+            rows[n] = i
+            n += exits[codes[i]] >> 31
+    return n
+
+
 cdef void add_open_exits(real* sums, const uint32_t* exits, const uint8_t* codes, const Walk* walk,
                          Py_ssize_t n_rows, const SweepRoom* room) noexcept nogil:
     """Walk on with the rows whose exit is not a leaf, and add their leaves."""
     cdef Pairs pairs = room.pairs
     cdef uint32_t* rows = room.open_rows
-    cdef Py_ssize_t i, n = 0
-    for i in range(n_rows):
-        rows[n] = i
-        n += exits[codes[i]] >> 31
+    cdef Py_ssize_t i, n = list_open_rows(exits, codes, n_rows, rows)
+    cdef uint32_t row, node, n_cells = walk.n_cells
+    cdef const uint64_t* nodes = walk.nodes
     for i in range(n):
-        pairs.node[i], pairs.row_cells[i] = exits[codes[rows[i]]] & ~OPEN, rows[i] * walk.n_cells
-        prefetch(walk.nodes + pairs.node[i])
+        row = rows[i]
+        node = exits[codes[row]] & 0x7FFFFFFFU
+        pairs.node[i], pairs.row_cells[i] = node, row * n_cells
+        prefetch(nodes + node)
     descend(walk, pairs, n, 1, False)
     for i in range(n):
-        sums[rows[i]] += (<const real*>(walk.nodes + 2 + pairs.node[i]))[0]
+        sums[rows[i]] += (<const real*>(nodes + 2 + pairs.node[i]))[0]
 
 
 cdef void follow_exits(const Stage* stage, const SweepTree* tree, const Walk* walk, const Job* job,
@@ -192,7 +207,7 @@ cdef void follow_exits(const Stage* stage, const SweepTree* tree, const Walk* wa
     cdef Py_ssize_t row, n_rows = job.n_rows
     if job.leaves.children:
         for row in range(n_rows):
-            node[row] = exits[codes[row]] & ~OPEN
+            node[row] = exits[codes[row]] & 0x7FFFFFFFU
         if not tree.whole:
             place_rows(walk, room.pairs, 1, n_rows)
             descend(walk, room.pairs, n_rows, 0, False)
