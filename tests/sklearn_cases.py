@@ -4,6 +4,8 @@ import numpy as np
 from sklearn.base import is_classifier
 from sklearn.ensemble import IsolationForest
 
+from tests.fused import assert_same_sums, fused
+
 
 def data(seed=0, n_rows=300, holes=0.0):
     """Rows whose columns 1 and 3 take few values, and a score that depends on all five."""
@@ -30,14 +32,20 @@ def target(score, kind):
 
 def assert_same_answers(model, estimator, X):
     """Sums are exact. What passes through `exp` is within a few ulp, or of 1 where it is 1 - p."""
+    scaled = type(estimator).__name__.startswith("GradientBoosting")  # adds learning_rate * leaf
+    slack = fused(np.float64, scaled)
     if isinstance(estimator, IsolationForest):
         np.testing.assert_array_max_ulp(model.predict(X), estimator.score_samples(X), 4)
+    elif scaled and not is_classifier(estimator):
+        assert_same_sums(model.predict(X), estimator.predict(X), scaled)
     elif not is_classifier(estimator):
         ulps = 4 if model.objective in ("poisson", "gamma") else 0
         np.testing.assert_array_max_ulp(model.predict(X), estimator.predict(X), ulps)
     elif hasattr(estimator, "decision_function"):
-        np.testing.assert_array_equal(model.predict(X, raw=True), estimator.decision_function(X))
-        np.testing.assert_allclose(model.predict_proba(X), estimator.predict_proba(X), rtol=0, atol=1e-15)
+        assert_same_sums(model.predict(X, raw=True), estimator.decision_function(X), scaled)
+        np.testing.assert_allclose(
+            model.predict_proba(X), estimator.predict_proba(X), rtol=0, atol=1e-15 + slack
+        )
     else:
         np.testing.assert_array_equal(model.predict_proba(X), estimator.predict_proba(X))
     if is_classifier(estimator):

@@ -11,6 +11,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import leaves_py
 from leaves_py import ModelError, loading
+from tests.fused import assert_same_sums, fused
 
 CATEGORICAL = 4  # the last of five features
 SPECIAL = [
@@ -128,12 +129,14 @@ def lightgbm_case(name, seed):
 )
 def test_edges_score_as_in_the_trainer(case, name, seed, route):
     files, rows, raw, pred, leaves = case(name, seed)
+    of_products = name == "linear" or (case is xgboost_case and name == "dart")
     for content in files:
         model = leaves_py.load(content)
         for size in (len(rows), 1, 63, 513):
-            assert_array_equal(model.predict(rows[-size:], raw=True), raw[-size:], strict=True)
+            assert_same_sums(model.predict(rows[-size:], raw=True), raw[-size:], of_products)
         limits = np.finfo(pred.dtype)
-        assert_allclose(model.predict(rows), pred, rtol=4 * limits.eps, atol=limits.tiny)
+        slack = fused(pred.dtype, of_products)
+        assert_allclose(model.predict(rows), pred, rtol=4 * limits.eps + slack, atol=limits.tiny + slack)
         if leaves is not None:
             assert_array_equal(model.predict_leaf(leaves[0]), leaves[1])
 
