@@ -21,7 +21,7 @@ test: .venv/.dev build
 lint: .venv/.dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
-	$(BIN)/cython-lint $$(find leaves_py -name '*.pyx' -o -name '*.pxd' -o -name '*.pxi')
+	PATH="$(BIN):$$PATH" cython-lint $$(find leaves_py -name '*.pyx' -o -name '*.pxd' -o -name '*.pxi')
 	$(BIN)/mypy
 
 # The peers hold some libraries back, so they get an environment of their own.

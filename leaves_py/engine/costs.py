@@ -64,8 +64,8 @@ class Costs:
         self._terms = 0.0 if forest.linear_leaves is None else 4.0 * len(trees)
 
     def planning(self) -> float:
-        """Of making the sweep's plan."""
-        return 500e3 + 100.0 * self._n_nodes
+        """Of making the plans, of which choosing the crowns of large trees is the dearest part."""
+        return 500e3 + (600.0 if self._below else 200.0) * self._n_nodes
 
     def walk(self) -> Cost:
         trees = self._n_trees * (self._step * self._walk.mean_depth + 0.25 * (self._width + 2)) + self._terms
