@@ -6,9 +6,9 @@ import lightgbm
 import numpy as np
 import pytest
 import xgboost
-from numpy.testing import assert_array_equal
 
 import leaves_py
+from tests.fused import assert_same_sums
 from tests.test_live_trainers import training_data
 
 X, Y = training_data(3, 3)
@@ -72,14 +72,19 @@ def test_xgboost(name):
     for source in (booster, booster.save_raw("json")):
         model = leaves_py.load(source)
         assert model.n_iterations == booster.num_boosted_rounds()
-        assert_array_equal(model.predict(X, raw=True), booster.predict(rows, output_margin=True))
+        assert_same_sums(
+            model.predict(X, raw=True), booster.predict(rows, output_margin=True), "dart" in name
+        )
 
 
 @pytest.mark.parametrize("name", LIGHTGBM)
 def test_lightgbm(name):
     booster = LIGHTGBM[name]()
     for source in (booster, json.dumps(booster.dump_model()).encode()):
-        assert_array_equal(leaves_py.load(source).predict(X, raw=True), booster.predict(X, raw_score=True))
+        scores = leaves_py.load(source).predict(X, raw=True)
+        assert_same_sums(
+            scores, booster.predict(X, raw_score=True), "is_linear=1" in booster.model_to_string()
+        )
 
 
 def test_vector_and_scalar_leaves_together_are_refused():

@@ -27,6 +27,7 @@ from sklearn.preprocessing import StandardScaler
 import leaves_py
 from leaves_py import ModelError
 from leaves_py.readers.pickles import is_pickle
+from tests.fused import assert_same_sums
 from tests.sklearn_cases import assert_same_answers, data, target
 
 FIXTURES = Path(__file__).parent / "fixtures" / "pickles"
@@ -155,7 +156,8 @@ def squared_error(y, predicted):
 def test_other_wrappers(wrapper):
     X, score = data()
     wrapper.set_params(n_jobs=1).fit(X, score)
-    np.testing.assert_array_equal(leaves_py.load(pickle.dumps(wrapper)).predict(X), wrapper.predict(X))
+    linear = wrapper.get_params().get("booster") == "gblinear"
+    assert_same_sums(leaves_py.load(pickle.dumps(wrapper)).predict(X), wrapper.predict(X), linear)
 
 
 @pytest.mark.parametrize("writer", ["pickle-2", "pickle-5", "joblib-4"])

@@ -35,6 +35,7 @@ from sklearn.tree import (
 import leaves_py
 from leaves_py import InputError, ModelError
 from leaves_py.readers.sklearn import read_object
+from tests.fused import assert_same_sums
 from tests.sklearn_cases import assert_same_answers, data, target
 
 FEW = {"n_estimators": 7, "random_state": 0}
@@ -223,7 +224,7 @@ def test_leaf_numbers_and_rounds():
     model = leaves_py.load(booster)
     np.testing.assert_array_equal(model.predict_leaf(X), booster.apply(X).reshape(len(X), -1))
     for n, staged in enumerate(booster.staged_decision_function(X), 1):
-        np.testing.assert_array_equal(model.predict(X, raw=True, iterations=n), staged)
+        assert_same_sums(model.predict(X, raw=True, iterations=n), staged, of_products=True)
 
 
 @pytest.mark.parametrize(

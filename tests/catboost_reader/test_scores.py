@@ -15,6 +15,7 @@ from leaves_py import InputError, ModelError
 from leaves_py.lookups import Part
 from leaves_py.readers import catboost as reader
 from tests.catboost_reader.models import RECIPES, ROWS, TRAIN, YES, Y, fit, raw, rows_for, saved, trained
+from tests.fused import assert_same_sums
 
 formats = pytest.mark.parametrize("format", ["cbm", "json"])
 
@@ -128,11 +129,14 @@ def test_scale_bias_and_sums_of_models():
     theirs = catboost.sum_models([trained("Buckets"), trained("Counter")], weights=[0.3, 0.7])
     theirs.set_scale_and_bias(1.7, [0.1])
     ours = leaves_py.load(theirs)
-    assert_array_equal(ours.predict(ROWS), raw(theirs, ROWS))
-    assert_array_equal(ours.predict(ROWS, iterations=50), raw(theirs, ROWS, ntree_end=50))
-    assert_array_equal(
-        ours.predict(ROWS, iterations=range(9, 50)), raw(theirs, ROWS, ntree_start=9, ntree_end=50)
-    )
+    for rounds, options in {
+        None: {},
+        50: {"ntree_end": 50},
+        range(9, 50): {"ntree_start": 9, "ntree_end": 50},
+    }.items():
+        assert_same_sums(
+            ours.predict(ROWS, iterations=rounds), raw(theirs, ROWS, **options), of_products=True
+        )
 
 
 @formats
