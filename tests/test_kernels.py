@@ -8,6 +8,7 @@ from numpy.testing import assert_array_equal
 
 from leaves_py import Model
 from leaves_py.engine import sweep_plan
+from leaves_py.engine.dispatch import Planner
 from tests import reference
 from tests.forests import probing_rows, random_forest
 
@@ -117,3 +118,16 @@ def test_the_dispatchers_own_choices(kernel, shape):
     model = Model(forest)
     for n in (700, 1, 3, 20, 100, 514, 700):
         assert_array_equal(scores(model, X[:n]), raw[:n])
+
+
+@pytest.mark.parametrize("threads", [1, 2])
+def test_a_short_first_call_makes_no_plan(threads, monkeypatch):
+    forest, ((X, raw, _), _) = case("every size")
+    planned, plan = [], Planner.plan
+    monkeypatch.setattr(Planner, "plan", lambda self, method: planned.append(method) or plan(self, method))
+    model, out = Model(forest), np.empty(len(X), f32)
+    model.predict(X, raw=True, out=out, threads=threads)
+    assert not planned
+    assert_array_equal(out, raw[:, 0])
+    model.predict(X)
+    assert planned

@@ -10,6 +10,7 @@ class Reader:
 
 class Scorer:
     reader: Reader
+    first_call_nanoseconds: float
     def __init__(
         self, forest: Forest, planner: Planner, shared_seconds: float, longest_seconds: float
     ) -> None: ...

@@ -78,6 +78,7 @@ class Engine:
             bytes_per_row=rows.bytes_per_row + copied,
             multiple=BLOCK_ROWS if rows.n_rows > BLOCK_ROWS else 1,
         )
+        self.scorer.first_call_nanoseconds = 0
 
 
 def _prepare_all() -> None:

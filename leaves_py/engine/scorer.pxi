@@ -44,7 +44,7 @@ cdef class Scorer:
     cdef const float* bias
     cdef const int64_t* iteration_starts
     cdef Py_ssize_t n_trees, n_rounds, default_rounds, block_rows
-    cdef double first_call_nanoseconds
+    cdef public double first_call_nanoseconds  # of walking that the first call has left; then 0
     cdef double quick_nanoseconds[2]
     cdef bint has_transform
     cdef readonly Reader reader
@@ -168,9 +168,8 @@ cdef class Scorer:
     cdef int settle_plans(self, Call* call) except -1:
         """A model's first call walks unless it alone pays for a plan, so that the first answer is early."""
         cdef double share = self.share_of(&call.job), walking = self.cost_of(WALK, call.job.n_rows, share)
-        cdef bint walks = walking < self.first_call_nanoseconds
-        self.first_call_nanoseconds = 0
-        if walks:
+        self.first_call_nanoseconds = max(self.first_call_nanoseconds - walking, 0)
+        if self.first_call_nanoseconds:
             call.body, call.tail, call.nanoseconds = WALK, WALK, walking
         while not (self.planned[<int>call.body] and self.planned[<int>call.tail]):
             self.plan(call.tail if self.planned[<int>call.body] else call.body)
@@ -292,7 +291,9 @@ cdef class Scorer:
         cdef bint has_columns = shape[1] != 1 or call.job.numbers
         if n_axes == 1 and not has_columns:
             self.execute(&call, &number)
+            self.first_call_nanoseconds = 0
             return number if self.leaves.wide else (<float*>&number)[0]
         out = cnp.PyArray_SimpleNew(n_axes - 1 + has_columns, shape + 2 - n_axes, kind)
         self.execute(&call, data_of(out))
+        self.first_call_nanoseconds = 0
         return out
