@@ -19,10 +19,12 @@ from leaves_py.atomic import replacing
 from leaves_py.forest import Forest
 from leaves_py.readers import native
 from tests import corpus
+from tests.fixtures.leaves import make
 from tests.shipping.samples import CHURN, ROW
 
 FIXTURES = Path(__file__).parents[1] / "fixtures" / "leaves"
 KINDS = ["categories", "vector_leaves", "linear_model", "linear_leaves", "averaged_pair", "oblivious_ctrs"]
+STORED = sorted([*FIXTURES.glob("*.leaves"), *FIXTURES.glob("*.pkl")])
 
 
 def fixture(kind):
@@ -60,11 +62,18 @@ def test_a_changed_field_needs_a_decision_about_the_format():
     assert sorted(describe_fields(Forest)) == (FIXTURES / "fields.txt").read_text().splitlines()
 
 
-@pytest.mark.parametrize("kind", KINDS)
-def test_version_1_always_loads(kind):
-    data, answers = fixture(kind)
-    found = leaves_py.load(data).predict(answers["rows"], raw=True)
-    np.testing.assert_allclose(found, answers["raw"], rtol=1e-12 if kind == "oblivious_ctrs" else 0)
+@pytest.mark.parametrize("path", STORED, ids=lambda path: path.name)
+def test_what_any_release_stored_opens_whole(path):
+    case = json.loads(path.with_suffix(".json").read_text())
+    model = pickle.loads(path.read_bytes()) if path.suffix == ".pkl" else leaves_py.load(path)
+    for copy in model, pickle.loads(pickle.dumps(model)):
+        np.testing.assert_allclose(copy.predict(case["rows"], raw=True), case["raw"], rtol=1e-12)
+        found = make.answers(copy, case["rows"])
+        for name, want in case["answers"].items():
+            if name == "explain":  # the order of its sums depends on the instruction set
+                np.testing.assert_allclose(found[name], want, atol=1e-6)
+            else:
+                assert found[name] == want, name
 
 
 def test_every_golden_model_survives_unchanged():
