@@ -15,6 +15,7 @@ from setuptools.modified import newer_group
 
 # C that is generated under one NumPy may not compile under another.
 GENERATED = Path("build", f"cython-numpy-{numpy.__version__}")
+SIMD = Path("leaves_py", "simd")
 # Contraction into FMA would change the last bit of a sum. No code here reads floating-point flags.
 FLAGS = ["-O3", "-g0", "-ffp-contract=off", "-fno-trapping-math", "-fno-strict-aliasing", "-Wno-psabi"]
 AVX2 = ["-mavx2", "-mfma", "-mbmi", "-mbmi2", "-mpopcnt"]
@@ -35,28 +36,28 @@ def builds_for_x86() -> bool:
     return (os.environ.get("ARCHFLAGS") or machine).lower().endswith(("x86_64", "amd64"))
 
 
-def extension(name: str, source: Path, folder: Path, flags: list[str]) -> Extension:
+def extension(name: str, source: Path, flags: list[str]) -> Extension:
     return Extension(
         name,
         [source.as_posix()],
-        include_dirs=[folder.as_posix(), numpy.get_include()],
+        include_dirs=[SIMD.as_posix(), numpy.get_include()],
         define_macros=[("NPY_NO_DEPRECATED_API", "NPY_1_7_API_VERSION")],
         extra_compile_args=FLAGS + flags,
-        depends=[header.as_posix() for header in folder.glob("*.h")],
+        depends=[header.as_posix() for header in SIMD.glob("*.h")],
     )
 
 
 def extensions() -> Iterator[Extension]:
     for source in sorted(Path("leaves_py").rglob("*.pyx")):
         name = ".".join(source.with_suffix("").parts)
-        yield extension(name, source, source.parent, [])
+        yield extension(name, source, [])
         if source.stem.endswith("kernels") and builds_for_x86():
             for target, flags in X86_TARGETS.items():
                 twin = GENERATED / source.with_stem(f"{source.stem}_{target}")
                 if not twin.exists():
                     twin.parent.mkdir(parents=True, exist_ok=True)
                     twin.write_text(f'include "{source.as_posix()}"\n')
-                yield extension(f"{name}_{target}", twin, source.parent, flags)
+                yield extension(f"{name}_{target}", twin, flags)
 
 
 class Build(build_ext):

@@ -10,7 +10,7 @@ from matplotlib.figure import Figure
 
 from bench.report import rows_label
 from bench.results import CHOICE, SET_NAMES, Curve, Result
-from leaves_py import cpu
+from leaves_py.runtime import cpu
 
 BEST = cpu.SUPPORTED[0]
 SET_COLORS = dict(zip(cpu.SUPPORTED, ("#08519c", "#3f8fc5", "#9ecae1"), strict=False))

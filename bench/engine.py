@@ -5,8 +5,8 @@ from unittest.mock import patch
 import leaves_py
 from bench.peers import Predict
 from bench.zoo import Entry
-from leaves_py import cpu
 from leaves_py.engine import dispatch
+from leaves_py.runtime import cpu
 
 
 def prepared(entry: Entry, instruction_set: str = cpu.active, kernel: str | None = None) -> leaves_py.Model:

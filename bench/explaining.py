@@ -20,7 +20,7 @@ import leaves_py
 from bench import zoo
 from bench.report import Publish, duration, ratio, table
 from bench.timing import SLOW_CALL, Race, batches, latencies
-from leaves_py import cpu
+from leaves_py.runtime import cpu
 
 Explain = Callable[[Any], Any]
 

@@ -11,8 +11,8 @@ from bench.peers import Predict, Unfit
 from bench.report import PAGE, Publish
 from bench.results import CHOICE, MAIN_SIZES, Curve, Result
 from bench.timing import Race, batches, latencies
-from leaves_py import cpu
 from leaves_py.engine import dispatch
+from leaves_py.runtime import cpu
 
 SIZES = sorted({*MAIN_SIZES, 2, 4, 8, 32, 64, 256, 600, 4_000})
 CHECKED_ROWS = 2_000

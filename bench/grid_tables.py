@@ -8,7 +8,7 @@ import leaves_py
 from bench.peers import PEERS
 from bench.report import against, duration, number, ratio, rows_label, table
 from bench.results import CHOICE, SET_NAMES, Result
-from leaves_py import cpu
+from leaves_py.runtime import cpu
 
 BEST = cpu.SUPPORTED[0]
 WEAKEST = "weakest"

@@ -11,7 +11,7 @@ from typing import Any
 from cpuinfo import get_cpu_info
 
 from bench.zoo import CACHE
-from leaves_py import cpu, threads
+from leaves_py.runtime import cpu, threads
 
 ROOT = Path(__file__).parent.parent
 PAGE = "docs/benchmarks.md"

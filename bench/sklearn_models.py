@@ -24,7 +24,7 @@ from bench.datasets import Table
 from bench.peers import Predict
 from bench.report import Publish, duration, ratio, table
 from bench.timing import Race, batches
-from leaves_py.arrays import owners
+from leaves_py.forest.arrays import owners
 from leaves_py.readers.sklearn import read_object
 
 PAGE = "docs/scikit-learn.md"

@@ -1,9 +1,9 @@
 """Fast, exact scoring of XGBoost, LightGBM, scikit-learn and CatBoost models, without the trainer."""
 
-from leaves_py.cpu import kernel
 from leaves_py.errors import InputError, LeavesError, ModelError
 from leaves_py.explaining.explanation import Explanation
 from leaves_py.loading import load
 from leaves_py.model import Model
+from leaves_py.runtime.cpu import kernel
 
 __all__ = ["Explanation", "InputError", "LeavesError", "Model", "ModelError", "kernel", "load"]

@@ -11,13 +11,16 @@ from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from typing import Any, Literal
 
-from leaves_py import limits
 from leaves_py.errors import ModelError
-from leaves_py.forest import Forest
+from leaves_py.forest import limits
+from leaves_py.forest.forest import Forest
 from leaves_py.inputs.options import with_options
 from leaves_py.model import Model
-from leaves_py.readers import boosters, lightgbm_text, xgboost, xgboost_binary
-from leaves_py.readers._memory import read_bytes
+from leaves_py.readers import xgboost
+from leaves_py.readers.lightgbm import text_format
+from leaves_py.readers.objects import boosters
+from leaves_py.readers.parsing._memory import read_bytes
+from leaves_py.readers.xgboost import binary
 
 CHUNK = 1 << 16
 LIGHTGBM_TEXT = re.compile(rb"\s*+(tree\s|version=|num_class=)")
@@ -134,29 +137,29 @@ def read(data: bytes) -> Forest:
     """Read the content of a model file."""
     packed_size = len(data)
     if data.startswith(b"\x1f\x8b\x08"):
-        from leaves_py.readers import gzipped
+        from leaves_py.readers.unpack import gzipped
 
         data = gzipped.unpack(data)
     if data.startswith(b"\x89LEAVES\n"):
-        from leaves_py.readers import native
+        from leaves_py.forest import storage
 
-        return native.read(data)
+        return storage.read(data)
     if data.startswith(b"CBM1"):
         from leaves_py.readers import catboost
 
         return catboost.read(data)
     # An old XGBoost model begins with an arbitrary float, so it is told before any shorter mark.
-    if xgboost_binary.recognises(data) or xgboost.UBJSON.match(data):
+    if binary.recognises(data) or xgboost.UBJSON.match(data):
         return xgboost.read(data)
     if data.startswith((codecs.BOM_UTF8, codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
         data = data.decode("utf-8-sig" if data[0] == 0xEF else "utf-16", errors="replace").encode()
     if LIGHTGBM_TEXT.match(data):
-        sections = lightgbm_text.parse(data)
+        sections = text_format.parse(data)
         del data  # category sets can grow to twice the size of the file
-        return lightgbm_text.build(*sections)
+        return text_format.build(*sections)
     if JSON_OBJECT.match(data) and (mark := JSON_MARK.search(data)):
         return _read_json(data, mark[1])
-    from leaves_py.readers import pickles
+    from leaves_py.readers.objects import pickles
 
     if pickles.is_pickle(data):
         return pickles.read(data, packed_size)
@@ -167,9 +170,9 @@ def _read_json(data: bytes, mark: bytes) -> Forest:
     if mark == b"learner":
         return xgboost.read(data)
     if mark in (b"max_feature_idx", b"tree_info"):
-        from leaves_py.readers import lightgbm_json
+        from leaves_py.readers.lightgbm import json_format
 
-        return lightgbm_json.read(data)
+        return json_format.read(data)
     from leaves_py.readers import catboost
 
     return catboost.read_json(data)

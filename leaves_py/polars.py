@@ -2,10 +2,10 @@
 
 from collections.abc import Sequence
 
-from leaves_py.arrays import Array
-from leaves_py.extras import needs
+from leaves_py.forest.arrays import Array
 from leaves_py.model import Model
-from leaves_py.outputs import Output, compute, template
+from leaves_py.model.outputs import Output, compute, template
+from leaves_py.runtime.extras import needs
 
 with needs("polars"):
     import polars as pl

@@ -5,11 +5,11 @@ from collections.abc import Iterable, Iterator, Sequence
 
 import numpy as np
 
-from leaves_py.arrays import Array
 from leaves_py.errors import InputError
-from leaves_py.extras import needs
+from leaves_py.forest.arrays import Array
 from leaves_py.model import Model
-from leaves_py.outputs import Output, compute, match_columns, template
+from leaves_py.model.outputs import Output, compute, match_columns, template
+from leaves_py.runtime.extras import needs
 
 with needs("spark"):
     import pyarrow as pa

@@ -2,8 +2,8 @@
 
 import pytest
 
-from leaves_py import cpu
 from leaves_py.engine import dispatch
+from leaves_py.runtime import cpu
 
 ROUTES = [(name, method) for name in cpu.SUPPORTED for method in dispatch.methods(name)]
 

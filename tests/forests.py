@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from leaves_py.arrays import starts_of
-from leaves_py.forest import Forest, LinearLeaves
-from leaves_py.schema import Schema
-from leaves_py.trees import Trees
+from leaves_py.forest.arrays import starts_of
+from leaves_py.forest.forest import Forest, LinearLeaves
+from leaves_py.forest.schema import Schema
+from leaves_py.forest.trees import Trees
 
 EDGES = [0.0, -0.0, np.inf, -np.inf, np.nan, 1e300, -1e300, 5e-324, 1e-45, 1e-35, -1e-35, 3.4028235e38]
 

@@ -5,10 +5,10 @@ import math
 
 import numpy as np
 
-from leaves_py.arrays import starts_of
-from leaves_py.forest import Forest
-from leaves_py.schema import Schema
-from leaves_py.trees import Trees
+from leaves_py.forest.arrays import starts_of
+from leaves_py.forest.forest import Forest
+from leaves_py.forest.schema import Schema
+from leaves_py.forest.trees import Trees
 from tests import reference
 
 GRID = np.array([-np.inf, -2.0, -1.0, -0.1, 0.0, 1e-42, 0.1, 1.0, 2.0, 3.0, np.inf, np.nan])

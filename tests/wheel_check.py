@@ -8,8 +8,8 @@ from pathlib import Path
 import numpy as np
 
 import leaves_py
-from leaves_py import cpu
 from leaves_py.cli import main
+from leaves_py.runtime import cpu
 
 wheel = Path(sys.argv[1])
 assert wheel.stat().st_size < 3_000_000, "the wheel must stay under 3 MB"

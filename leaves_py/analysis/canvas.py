@@ -2,7 +2,7 @@
 
 from typing import TYPE_CHECKING, Any
 
-from leaves_py.extras import needs
+from leaves_py.runtime.extras import needs
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

@@ -7,9 +7,9 @@ from typing import Any, NamedTuple
 import narwhals as nw
 import numpy as np
 
-from leaves_py.arrays import Array
 from leaves_py.errors import InputError
-from leaves_py.schema import Label
+from leaves_py.forest.arrays import Array
+from leaves_py.forest.schema import Label
 
 
 class Table(NamedTuple):

@@ -7,7 +7,7 @@ import sys
 from collections.abc import Sequence
 
 from leaves_py.errors import LeavesError
-from leaves_py.extras import needs
+from leaves_py.runtime.extras import needs
 
 
 def main(arguments: Sequence[str] | None = None) -> int:

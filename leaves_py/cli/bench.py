@@ -14,16 +14,16 @@ from rich.console import Console
 from rich.table import Column, Table
 
 from leaves_py import loading
-from leaves_py.arrays import Array
 from leaves_py.cli import printable
 from leaves_py.cli.batches import Reading
 from leaves_py.cli.sources import open_table
 from leaves_py.cli.trainers import Trainer, Unavailable, first_line, load_trainer
-from leaves_py.cpu import kernel
 from leaves_py.errors import InputError, LeavesError
-from leaves_py.forest import Forest
+from leaves_py.forest.arrays import Array
+from leaves_py.forest.forest import Forest
 from leaves_py.model import Model
-from leaves_py.outputs import rows_called
+from leaves_py.model.outputs import rows_called
+from leaves_py.runtime.cpu import kernel
 
 SIZES = (1, 16, 128, 1_000, 10_000)
 MAX_VALUES = 1 << 24  # in the matrix that is timed

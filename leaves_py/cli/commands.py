@@ -8,10 +8,10 @@ from typing import Annotated, Any, Literal
 from typer import Argument, Exit, Option, Typer
 
 from leaves_py.errors import InputError, LeavesError, ModelError
-from leaves_py.extras import needs
 from leaves_py.loading import load
 from leaves_py.model import Model
-from leaves_py.outputs import Output
+from leaves_py.model.outputs import Output
+from leaves_py.runtime.extras import needs
 
 app = Typer(
     help="Fast, exact scoring of XGBoost, LightGBM, scikit-learn and CatBoost models.",
@@ -40,8 +40,8 @@ Missing = Annotated[float | None, _option("Model", "A number that also means mis
 
 def _show_version(wanted: bool) -> None:
     if wanted:
-        from leaves_py.cpu import kernel
-        from leaves_py.release import release
+        from leaves_py.runtime.cpu import kernel
+        from leaves_py.runtime.release import release
 
         print(f"leaves-py {release()} ({kernel()})")
         raise Exit

@@ -14,12 +14,12 @@ from itertools import islice
 import numpy as np
 import polars as pl
 
-from leaves_py.arrays import Array
 from leaves_py.cli.batches import Batch, Job, Reading
 from leaves_py.cli.cells import readers
 from leaves_py.cli.chunks import MAX_RECORD_BYTES, Chunk, chunks, count, decoded
 from leaves_py.cli.header import SEARCHED_ROWS, Header, find_header
 from leaves_py.errors import InputError
+from leaves_py.forest.arrays import Array
 
 TOTALS = ("total", "totals", "grand total", "sum")
 

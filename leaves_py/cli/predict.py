@@ -16,9 +16,9 @@ from leaves_py.cli.batches import Job, Reading, listed
 from leaves_py.cli.sources import Source, open_table
 from leaves_py.errors import InputError
 from leaves_py.model import Model
-from leaves_py.outputs import Output, compute, rows_called, template
+from leaves_py.model.outputs import Output, compute, rows_called, template
 from leaves_py.polars import as_series
-from leaves_py.threads import available_cpus
+from leaves_py.runtime.threads import available_cpus
 
 MAX_BATCHES = 4  # in hand at once; each uses further threads of its own
 

@@ -12,8 +12,8 @@ from typing import IO
 import polars as pl
 from polars.io.plugins import register_io_source
 
-from leaves_py.atomic import replacing
 from leaves_py.errors import InputError
+from leaves_py.runtime.atomic import replacing
 
 SUFFIXES = {
     **dict.fromkeys(("", ".csv", ".txt"), "csv"),

@@ -8,9 +8,9 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from leaves_py.arrays import Array
-from leaves_py.forest import Forest
-from leaves_py.readers.native import MAGIC
+from leaves_py.forest.arrays import Array
+from leaves_py.forest.forest import Forest
+from leaves_py.forest.storage import MAGIC
 
 _MODULES = {"xgboost": "xgboost", "lightgbm": "lightgbm", "catboost": "catboost", "scikit-learn": "sklearn"}
 _PICKLES = (b"\x80", b"ccopy_reg", b"(", b"x", b"BZh", b"\xfd7zXZ", b"]\0\0", b"\x04\x22\x4d\x18")

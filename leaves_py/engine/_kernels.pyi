@@ -1,9 +1,9 @@
 from typing import Any
 
-from leaves_py.arrays import Array
-from leaves_py.blocks import Block
 from leaves_py.engine.dispatch import Planner
-from leaves_py.forest import Forest
+from leaves_py.forest.arrays import Array
+from leaves_py.forest.forest import Forest
+from leaves_py.inputs.blocks import Block
 
 class Reader:
     def dense(self, block: Block, flush: bool) -> Array: ...

@@ -1,6 +1,6 @@
-from leaves_py.arrays import Array
-from leaves_py.forest import Forest
-from leaves_py.trees import Trees
+from leaves_py.forest.arrays import Array
+from leaves_py.forest.forest import Forest
+from leaves_py.forest.trees import Trees
 
 CROWN_SPLITS: int
 

@@ -6,7 +6,7 @@ from cpython.bytes cimport PyBytes_FromStringAndSize
 from libc.stdint cimport int32_t, int64_t, uint8_t, uint32_t, uint64_t
 from libc.string cimport memcpy
 
-from leaves_py.engine.lanes cimport double_key, float_key, root_offset
+from leaves_py.simd.lanes cimport double_key, float_key, root_offset
 
 
 cdef enum:
@@ -30,7 +30,7 @@ cdef inline void put_split(uint64_t* node, const Splits* splits, int64_t split, 
 
 
 def fill_nodes(forest, uint64_t[::1] nodes, uint32_t[::1] node_of_split):
-    """Write the walk's nodes (see walk.pxi), as if no split were a set, and say where each split went.
+    """Write the walk's nodes (see walk/kernel.pxi), as if no split were a set, and say where each split went.
 
     Returns the depth of the deepest leaf.
     """

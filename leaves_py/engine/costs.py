@@ -6,10 +6,10 @@ from typing import NamedTuple
 import numpy as np
 
 from leaves_py.engine.crowns import CROWN_SPLITS
-from leaves_py.engine.scan_plan import ScanPlan
-from leaves_py.engine.sweep_plan import Stage
-from leaves_py.engine.walk_plan import WalkPlan
-from leaves_py.forest import Forest
+from leaves_py.engine.scan.plan import ScanPlan
+from leaves_py.engine.sweep.plan import Stage
+from leaves_py.engine.walk.plan import WalkPlan
+from leaves_py.forest.forest import Forest
 
 
 class Cost(NamedTuple):

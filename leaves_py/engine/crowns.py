@@ -4,9 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from leaves_py.arrays import Array, owners, starts_of
 from leaves_py.engine import _plans
-from leaves_py.trees import Trees
+from leaves_py.forest.arrays import Array, owners, starts_of
+from leaves_py.forest.trees import Trees
 
 CROWN_SPLITS = _plans.CROWN_SPLITS
 

@@ -5,10 +5,10 @@ import numpy as np
 from leaves_py.engine.costs import NEVER, Cost, Costs
 from leaves_py.engine.crowns import CROWN_SPLITS
 from leaves_py.engine.linear_plan import linear_plan
-from leaves_py.engine.scan_plan import ScanPlan, scan_plan
-from leaves_py.engine.sweep_plan import Stage, sweep_plan
-from leaves_py.engine.walk_plan import walk_plan
-from leaves_py.forest import Forest
+from leaves_py.engine.scan.plan import ScanPlan, scan_plan
+from leaves_py.engine.sweep.plan import Stage, sweep_plan
+from leaves_py.engine.walk.plan import walk_plan
+from leaves_py.forest.forest import Forest
 
 METHODS = ("walk", "scan", "sweep")
 SCAN_LANES = {"avx512": 64, "avx2": 32}

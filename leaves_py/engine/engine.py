@@ -7,11 +7,11 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from leaves_py import cpu, threads
-from leaves_py.arrays import Array
-from leaves_py.blocks import Rows
 from leaves_py.engine.dispatch import Planner
-from leaves_py.forest import Forest
+from leaves_py.forest.arrays import Array
+from leaves_py.forest.forest import Forest
+from leaves_py.inputs.blocks import Rows
+from leaves_py.runtime import cpu, threads
 
 if TYPE_CHECKING:
     from leaves_py.engine._kernels import Scorer

@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from leaves_py.arrays import Array, ranges, starts_of
-from leaves_py.forest import Forest, LinearLeaves
+from leaves_py.forest.arrays import Array, ranges, starts_of
+from leaves_py.forest.forest import Forest, LinearLeaves
 
 MOST_PADDED = 16
 

@@ -4,9 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from leaves_py.arrays import Array, ranges, starts_of
 from leaves_py.engine import _plans
-from leaves_py.forest import Forest
+from leaves_py.forest.arrays import Array, ranges, starts_of
+from leaves_py.forest.forest import Forest
 
 PAGE_BOUNDS = 254  # so that a byte holds every rank, and one more for NaN
 

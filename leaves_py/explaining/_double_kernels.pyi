@@ -1,7 +1,7 @@
-from leaves_py.arrays import Array
 from leaves_py.explaining._float_kernels import Kernel as Kernel
 from leaves_py.explaining._float_kernels import explain_batch as explain_batch
 from leaves_py.explaining._float_kernels import explain_singly as explain_singly
+from leaves_py.forest.arrays import Array
 
 def explain_against(
     kernel: Kernel,

@@ -3,7 +3,7 @@
 cdef extern from *:
     "#define REAL_BYTES 8"
 
-cdef extern from "lanes.h":
+cdef extern from "shap_lanes.h":
     ctypedef double real
 
 include "common.pxi"

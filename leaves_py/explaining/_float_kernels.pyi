@@ -1,5 +1,5 @@
-from leaves_py.arrays import Array
 from leaves_py.explaining.plan import Pairs, Plan
+from leaves_py.forest.arrays import Array
 
 class Kernel:
     def __init__(self, plan: Plan, pairs: Pairs | None) -> None: ...

@@ -3,7 +3,7 @@
 cdef extern from *:
     "#define REAL_BYTES 4"
 
-cdef extern from "lanes.h":
+cdef extern from "shap_lanes.h":
     ctypedef float real
 
 include "common.pxi"

@@ -1,4 +1,4 @@
-from leaves_py.arrays import Array
+from leaves_py.forest.arrays import Array
 
 def lay_out(
     split_starts: Array,

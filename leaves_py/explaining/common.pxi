@@ -25,7 +25,7 @@ from leaves_py.explaining._nodes cimport Node, pair_place
 
 cnp.import_array()
 
-cdef extern from "lanes.h" nogil:
+cdef extern from "shap_lanes.h" nogil:
     # Cython takes the vectors for numbers, and so lets C apply the operators lane by lane.
     ctypedef double vec
     ctypedef double part

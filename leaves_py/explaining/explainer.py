@@ -7,16 +7,16 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from leaves_py import cpu
-from leaves_py.arrays import Array
-from leaves_py.blocks import Block, Rows
 from leaves_py.errors import InputError, ModelError
 from leaves_py.explaining import memory
 from leaves_py.explaining.explanation import Explanation
 from leaves_py.explaining.plan import Pairs, Plan
-from leaves_py.forest import Forest
+from leaves_py.forest.arrays import Array
+from leaves_py.forest.forest import Forest
+from leaves_py.inputs.blocks import Block, Rows
 from leaves_py.inputs.encoder import Encoder
-from leaves_py.threads import BYTES_PER_RANGE, count, over_rows
+from leaves_py.runtime import cpu
+from leaves_py.runtime.threads import BYTES_PER_RANGE, count, over_rows
 
 Dense: TypeAlias = Callable[[Block, bool], Array]
 

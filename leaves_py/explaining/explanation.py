@@ -7,9 +7,9 @@ from typing import Any, Literal
 
 import numpy as np
 
-from leaves_py.arrays import Array
 from leaves_py.errors import InputError
-from leaves_py.extras import needs
+from leaves_py.forest.arrays import Array
+from leaves_py.runtime.extras import needs
 
 
 class Explanation:

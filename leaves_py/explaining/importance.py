@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from leaves_py.arrays import Array, owners
 from leaves_py.errors import InputError, ModelError
-from leaves_py.forest import Forest
-from leaves_py.trees import Trees
+from leaves_py.forest.arrays import Array, owners
+from leaves_py.forest.forest import Forest
+from leaves_py.forest.trees import Trees
 
 KINDS = ("gain", "split", "cover")
 

@@ -4,12 +4,12 @@ from functools import cache
 
 import numpy as np
 
-from leaves_py.arrays import Array, owners, starts_of
 from leaves_py.explaining import _plan
-from leaves_py.forest import Forest
-from leaves_py.trees import Trees
+from leaves_py.forest.arrays import Array, owners, starts_of
+from leaves_py.forest.forest import Forest
+from leaves_py.forest.trees import Trees
 
-POINTS = 8  # of a quadrature rule, taken in one pass over a tree; as in lanes.h
+POINTS = 8  # of a quadrature rule, taken in one pass over a tree; as in shap_lanes.h
 
 
 class Plan:

@@ -7,17 +7,17 @@ from typing import Any
 
 import numpy as np
 
-from leaves_py.arrays import Array
-from leaves_py.blocks import Block, Rows
 from leaves_py.errors import InputError
-from leaves_py.forest import Forest
-from leaves_py.inputs import _fill, columns, frames
-from leaves_py.inputs._coder import Layout
-from leaves_py.inputs._records import Records
-from leaves_py.inputs.features import Features, kind_of
-from leaves_py.inputs.sparse import SparseRows
+from leaves_py.forest.arrays import Array
+from leaves_py.forest.forest import Forest
+from leaves_py.forest.schema import Label, Labels
+from leaves_py.inputs.blocks import Block, Rows
+from leaves_py.inputs.containers import _fill, columns, frames
+from leaves_py.inputs.containers._records import Records
+from leaves_py.inputs.containers.sparse import SparseRows
+from leaves_py.inputs.labels._coder import Layout
+from leaves_py.inputs.labels.features import Features, kind_of
 from leaves_py.inputs.values import brief, instance_of
-from leaves_py.schema import Label, Labels
 
 MIN_VIEW_ROWS = 256  # fewer rows are copied faster than their columns are wrapped
 
@@ -44,7 +44,7 @@ class Encoder:
         self._derive: Callable[[Array], Array] | None = None
         finish = None
         if schema.lookups is not None:
-            from leaves_py.inputs import hashing
+            from leaves_py.inputs.derived import hashing
 
             deriver = hashing.deriver(forest, schema.lookups, self._features.places)
             self._derive, finish = deriver.block, deriver.quick

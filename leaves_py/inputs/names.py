@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 
 from leaves_py.errors import InputError
+from leaves_py.forest.schema import Schema
 from leaves_py.inputs.values import instance_of, listed
-from leaves_py.schema import Schema
 
 
 class Names:

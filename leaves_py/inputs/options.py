@@ -7,8 +7,8 @@ from numbers import Integral, Real
 from typing import Any
 
 from leaves_py.errors import InputError
+from leaves_py.forest.schema import Labels, Schema
 from leaves_py.inputs.values import BadValue, as_scalar, brief, listed
-from leaves_py.schema import Labels, Schema
 
 
 def with_options(

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from leaves_py.schema import Label
+from leaves_py.forest.schema import Label
 
 # What the values of a column are, as far as they tell which features have labels.
 EMPTY, NUMBERS, TEXT, CATEGORIES = range(4)

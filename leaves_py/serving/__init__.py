@@ -1,6 +1,6 @@
 """An HTTP server for models: `create_app` to mount in a service, `serve` to run on its own."""
 
-from leaves_py.extras import needs
+from leaves_py.runtime.extras import needs
 
 with needs("serve"):
     from leaves_py.serving.app import create_app

@@ -17,7 +17,7 @@ from starlette.types import Receive, Scope, Send
 
 from leaves_py.errors import InputError, LeavesError
 from leaves_py.model import Model
-from leaves_py.release import release
+from leaves_py.runtime.release import release
 from leaves_py.serving import inference, rows
 from leaves_py.serving.metrics import Metrics
 from leaves_py.serving.served import Served

@@ -4,9 +4,9 @@ from typing import Annotated, Any
 
 import msgspec
 
-from leaves_py.arrays import Array
 from leaves_py.errors import InputError
-from leaves_py.outputs import OUTPUTS, Output, compute
+from leaves_py.forest.arrays import Array
+from leaves_py.model.outputs import OUTPUTS, Output, compute
 from leaves_py.serving.served import Served
 from leaves_py.serving.tensors import Tensor, describe, read_tensors, write_tensor
 from leaves_py.serving.wire import Reply, decode, encode

@@ -5,8 +5,8 @@ from typing import Any, Generic, Literal, TypeAlias, TypeVar
 import msgspec
 import numpy as np
 
-from leaves_py.arrays import Array
-from leaves_py.outputs import Output, compute, rows_called, template
+from leaves_py.forest.arrays import Array
+from leaves_py.model.outputs import Output, compute, rows_called, template
 from leaves_py.serving.served import Served
 from leaves_py.serving.wire import PIECE_BYTES, Reply, as_json, decode, encode
 

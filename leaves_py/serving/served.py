@@ -3,10 +3,10 @@
 import math
 from contextlib import suppress
 
-from leaves_py.arrays import Array
 from leaves_py.errors import LeavesError
+from leaves_py.forest.arrays import Array
 from leaves_py.model import Model
-from leaves_py.outputs import OUTPUTS, Output, template
+from leaves_py.model.outputs import OUTPUTS, Output, template
 from leaves_py.serving.wire import check_result_size
 
 # Work that takes less than about a millisecond runs on the event loop: a thread would cost more.

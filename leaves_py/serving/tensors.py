@@ -8,8 +8,8 @@ from typing import Annotated, Any
 import msgspec
 import numpy as np
 
-from leaves_py.arrays import Array
 from leaves_py.errors import InputError
+from leaves_py.forest.arrays import Array
 from leaves_py.serving.wire import PIECE_BYTES, as_json, decode
 
 DTYPES = {

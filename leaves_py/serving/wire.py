@@ -7,8 +7,8 @@ from typing import Any, NamedTuple, TypeVar
 import msgspec
 from starlette.exceptions import HTTPException
 
-from leaves_py.arrays import Array
 from leaves_py.errors import InputError
+from leaves_py.forest.arrays import Array
 
 PIECE_BYTES = 128 << 10
 PIECE_VALUES = 16 << 10

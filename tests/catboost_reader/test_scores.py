@@ -12,7 +12,7 @@ from scipy import sparse
 
 import leaves_py
 from leaves_py import InputError, ModelError
-from leaves_py.lookups import Part
+from leaves_py.forest.derived import Part
 from leaves_py.readers import catboost as reader
 from tests.catboost_reader.models import RECIPES, ROWS, TRAIN, YES, Y, fit, raw, rows_for, saved, trained
 from tests.fused import assert_same_sums

@@ -9,10 +9,12 @@ import zlib
 import numpy as np
 
 import leaves_py
-from leaves_py import cpu, loading
+from leaves_py import loading
 from leaves_py.engine import dispatch
-from leaves_py.readers import native
-from leaves_py.readers.pickles import PACKED, compression
+from leaves_py.forest import storage
+from leaves_py.readers.objects.pickles import PACKED
+from leaves_py.readers.unpack import compression
+from leaves_py.runtime import cpu
 from tests.corpus import GOLDEN
 
 ROUTES = [(name, method) for name in cpu.SUPPORTED for method in dispatch.methods(name)]
@@ -43,7 +45,7 @@ def pickles():
 
 def leaves_files():
     sources = files("*/*-linear*/model.*") + files("*/*-cat*/model.*") + files("*/*-vector*/model.*")
-    return [native.dumps(loading.read(data)) for data in sources]
+    return [storage.dumps(loading.read(data)) for data in sources]
 
 
 def catboost_files(format):
@@ -88,7 +90,7 @@ def load_and_score(data):
 
 def repaired(data):
     """A `.leaves` file with its size and checksum made true again, or any other data as it is."""
-    if not data.startswith(native.MAGIC) or len(data) < 32:
+    if not data.startswith(storage.MAGIC) or len(data) < 32:
         return data
     body = data[16:24] + struct.pack("<Q", len(data)) + data[32:]
     return data[:12] + struct.pack("<I", zlib.crc32(body)) + body

@@ -14,7 +14,7 @@ from sklearn.ensemble import HistGradientBoostingRegressor
 
 import leaves_py
 from leaves_py import InputError
-from leaves_py.inputs.matching import Choice, narrow
+from leaves_py.inputs.labels.matching import Choice, narrow
 from tests import corpus
 from tests.inputs import shop
 

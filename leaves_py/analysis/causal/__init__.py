@@ -1,6 +1,6 @@
 """Causal graphs from observed data: PC, FCI and FCI+."""
 
-from leaves_py.extras import needs
+from leaves_py.runtime.extras import needs
 
 with needs("analysis"):
     from leaves_py.analysis.causal.graph import Edge, Graph

@@ -11,7 +11,7 @@ import numpy as np
 
 from leaves_py.analysis.causal.graph import Edge, Graph, Mark
 from leaves_py.analysis.checks import check_between, check_count
-from leaves_py.arrays import Array
+from leaves_py.forest.arrays import Array
 
 
 @dataclass(frozen=True, eq=False)

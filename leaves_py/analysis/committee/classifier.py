@@ -16,8 +16,8 @@ from leaves_py.analysis.committee import display
 from leaves_py.analysis.committee.problem import Problem
 from leaves_py.analysis.committee.programs import MARGIN
 from leaves_py.analysis.committee.stages import FeatureSearch, least_cost
-from leaves_py.arrays import Array
 from leaves_py.errors import InputError
+from leaves_py.forest.arrays import Array
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

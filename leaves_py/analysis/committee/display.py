@@ -5,8 +5,8 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from leaves_py.analysis.canvas import BLUE, LITERAL, ORANGE, axes
-from leaves_py.arrays import Array
 from leaves_py.errors import InputError
+from leaves_py.forest.arrays import Array
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

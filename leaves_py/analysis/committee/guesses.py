@@ -7,7 +7,7 @@ from scipy.optimize import minimize
 from scipy.special import expit, log_expit
 
 from leaves_py.analysis.committee.problem import Committee, Problem
-from leaves_py.arrays import Array
+from leaves_py.forest.arrays import Array
 
 SAMPLE = 2000  # rows that the smooth fit sees
 PATIENCE = 10  # fruitless line searches per member and column before the descent stops

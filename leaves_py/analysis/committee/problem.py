@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from leaves_py.arrays import Array
+from leaves_py.forest.arrays import Array
 
 
 class Committee(NamedTuple):

@@ -8,7 +8,7 @@ from scipy import sparse
 from scipy.optimize import Bounds, LinearConstraint, milp
 
 from leaves_py.analysis.committee.problem import Committee, Problem
-from leaves_py.arrays import Array
+from leaves_py.forest.arrays import Array
 
 MARGIN = 1e-4  # a right vote scores at least this much, with features and coefficients within [-1, 1]
 ROWS_PER_ROUND = 8  # from each class

@@ -1,6 +1,6 @@
 """Uplift trees: the subpopulations of an A/B test that respond differently."""
 
-from leaves_py.extras import needs
+from leaves_py.runtime.extras import needs
 
 with needs("analysis"):
     from leaves_py.analysis.uplift.qini import plot_qini, qini_curve, qini_score

@@ -10,7 +10,7 @@ import numpy as np
 from leaves_py.analysis.canvas import BLUE, GREY, LITERAL, ORANGE, axes
 from leaves_py.analysis.uplift.experiment import interval, uplift
 from leaves_py.analysis.uplift.growth import Node, Split
-from leaves_py.schema import Label
+from leaves_py.forest.schema import Label
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 from scipy.stats import binomtest
 
-from leaves_py.arrays import Array
 from leaves_py.errors import InputError
+from leaves_py.forest.arrays import Array
 
 
 def _column(name: str, values: Any, n_rows: int) -> tuple[Array, list[Any]]:

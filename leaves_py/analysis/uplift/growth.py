@@ -9,7 +9,7 @@ from scipy.special import entr, rel_entr
 
 from leaves_py.analysis.checks import Table
 from leaves_py.analysis.uplift.experiment import contrast, count, rates, uplift
-from leaves_py.arrays import Array
+from leaves_py.forest.arrays import Array
 
 N_BINS = 255  # for a column of numbers
 SPLIT_COST = 2.33**2  # the evidence that pays for a split: a z-score with a one-sided p-value of 1%

@@ -7,8 +7,8 @@ from scipy.integrate import trapezoid
 
 from leaves_py.analysis.canvas import BLUE, GREY, axes
 from leaves_py.analysis.uplift.experiment import rates, read_cells
-from leaves_py.arrays import Array
 from leaves_py.errors import InputError
+from leaves_py.forest.arrays import Array
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

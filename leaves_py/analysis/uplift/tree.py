@@ -10,12 +10,12 @@ from sklearn.utils.validation import check_is_fitted
 from leaves_py.analysis.checks import Table, check_between, check_choice, check_count, read_table
 from leaves_py.analysis.uplift import display, experiment, growth
 from leaves_py.analysis.uplift.qini import qini_score
-from leaves_py.arrays import Array, starts_of
 from leaves_py.errors import InputError
-from leaves_py.forest import Forest
+from leaves_py.forest.arrays import Array, starts_of
+from leaves_py.forest.forest import Forest
+from leaves_py.forest.schema import Schema
+from leaves_py.forest.trees import Trees, set_boundaries
 from leaves_py.model import Model
-from leaves_py.schema import Schema
-from leaves_py.trees import Trees, set_boundaries
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

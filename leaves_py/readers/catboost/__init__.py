@@ -3,7 +3,7 @@
 from typing import Any
 
 from leaves_py.errors import ModelError
-from leaves_py.forest import Forest
+from leaves_py.forest.forest import Forest
 from leaves_py.readers.catboost.lowering import to_forest
 
 

@@ -9,10 +9,9 @@ from typing import Any
 
 import numpy as np
 
-from leaves_py.arrays import Array, starts_of
 from leaves_py.errors import ModelError
-from leaves_py.extras import needs
-from leaves_py.limits import MAX_OUTPUTS
+from leaves_py.forest.arrays import Array, starts_of
+from leaves_py.forest.limits import MAX_OUTPUTS
 from leaves_py.readers.catboost.ctrs import EMPTY_KEY, KINDS, MEANS, TOTALS
 from leaves_py.readers.catboost.saved import (
     CatFeature,
@@ -24,7 +23,8 @@ from leaves_py.readers.catboost.saved import (
     Saved,
     unsupported,
 )
-from leaves_py.readers.fields import damaged
+from leaves_py.readers.parsing.fields import damaged
+from leaves_py.runtime.extras import needs
 
 with needs("catboost"):
     from flatbuffers import number_types

@@ -5,11 +5,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from leaves_py.arrays import Array, starts_of
 from leaves_py.errors import ModelError
-from leaves_py.lookups import MULTIPLIER, Lookups, Part
+from leaves_py.forest.arrays import Array, starts_of
+from leaves_py.forest.derived import MULTIPLIER, Lookups, Part
 from leaves_py.readers.catboost.saved import Combination, Counts, Ctr, Saved
-from leaves_py.readers.fields import damaged
+from leaves_py.readers.parsing.fields import damaged
 
 KINDS = ("Borders", "Buckets", "BinarizedTargetMeanValue", "FloatTargetMeanValue", "Counter", "FeatureFreq")
 MEANS, TOTALS = KINDS[2:4], KINDS[4:]

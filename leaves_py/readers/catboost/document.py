@@ -6,9 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from leaves_py.arrays import Array, starts_of
 from leaves_py.errors import ModelError
-from leaves_py.readers import _json
+from leaves_py.forest.arrays import Array, starts_of
 from leaves_py.readers.catboost.ctrs import EMPTY_KEY, TOTALS
 from leaves_py.readers.catboost.objectives import loss_name, section
 from leaves_py.readers.catboost.saved import (
@@ -21,7 +20,8 @@ from leaves_py.readers.catboost.saved import (
     Saved,
     unsupported,
 )
-from leaves_py.readers.fields import count, damaged, member
+from leaves_py.readers.parsing import _json
+from leaves_py.readers.parsing.fields import count, damaged, member
 
 Object = dict[str, Any]
 LARGEST = 2**31 - 1

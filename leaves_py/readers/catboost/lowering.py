@@ -4,16 +4,16 @@ from typing import Any
 
 import numpy as np
 
-from leaves_py.arrays import Array, starts_of
 from leaves_py.errors import ModelError
-from leaves_py.forest import Forest
-from leaves_py.limits import MAX_FEATURES, MAX_LEAVES, MAX_OBLIVIOUS_DEPTH
+from leaves_py.forest.arrays import Array, starts_of
+from leaves_py.forest.forest import Forest
+from leaves_py.forest.limits import MAX_FEATURES, MAX_LEAVES, MAX_OBLIVIOUS_DEPTH
+from leaves_py.forest.schema import Schema
+from leaves_py.forest.trees import Trees, above, from_nodes
 from leaves_py.readers.catboost.ctrs import to_lookups
 from leaves_py.readers.catboost.objectives import Objective, read_objective
 from leaves_py.readers.catboost.saved import CatFeature, FloatFeature, Links, Saved
-from leaves_py.readers.fields import damaged
-from leaves_py.schema import Schema
-from leaves_py.trees import Trees, above, from_nodes
+from leaves_py.readers.parsing.fields import damaged
 
 
 @np.errstate(all="ignore")

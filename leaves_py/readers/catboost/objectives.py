@@ -5,10 +5,10 @@ import math
 from typing import Any, NamedTuple
 
 from leaves_py.errors import ModelError
-from leaves_py.forest import Task, Transform
-from leaves_py.limits import MAX_OUTPUTS
-from leaves_py.readers.fields import count, damaged, labels, member
-from leaves_py.schema import Label
+from leaves_py.forest.forest import Task, Transform
+from leaves_py.forest.limits import MAX_OUTPUTS
+from leaves_py.forest.schema import Label
+from leaves_py.readers.parsing.fields import count, damaged, labels, member
 
 BY_LOSS: dict[str, tuple[Task, Transform]] = {
     **dict.fromkeys(("Logloss", "CrossEntropy", "Focal"), ("binary", "sigmoid")),

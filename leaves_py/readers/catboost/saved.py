@@ -8,8 +8,8 @@ from collections.abc import Hashable
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-from leaves_py.arrays import Array
 from leaves_py.errors import ModelError
+from leaves_py.forest.arrays import Array
 
 
 class FloatFeature(NamedTuple):

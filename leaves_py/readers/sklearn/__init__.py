@@ -5,9 +5,9 @@ from collections.abc import Callable
 import numpy as np
 
 from leaves_py.errors import ModelError
-from leaves_py.forest import Forest
+from leaves_py.forest.forest import Forest
+from leaves_py.readers.objects.parts import Part, Source
 from leaves_py.readers.sklearn import boosting, forests
-from leaves_py.readers.sklearn.parts import Part, Source
 
 __all__ = ["read_estimator", "read_object"]
 

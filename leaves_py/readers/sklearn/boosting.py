@@ -5,14 +5,14 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from leaves_py.arrays import Array
 from leaves_py.errors import ModelError
-from leaves_py.forest import Forest, Task, Transform
+from leaves_py.forest.arrays import Array
+from leaves_py.forest.forest import Forest, Task, Transform
+from leaves_py.forest.schema import Schema
+from leaves_py.forest.trees import Trees
+from leaves_py.readers.objects.parts import Part
 from leaves_py.readers.sklearn.features import categorical_first, known_codes, read_schema
 from leaves_py.readers.sklearn.nodes import read_predictors, read_trees
-from leaves_py.readers.sklearn.parts import Part
-from leaves_py.schema import Schema
-from leaves_py.trees import Trees
 
 
 class _Link(NamedTuple):

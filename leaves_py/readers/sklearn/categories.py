@@ -4,12 +4,12 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from leaves_py.arrays import Array, owners, ranges, starts_of
 from leaves_py.errors import ModelError
-from leaves_py.limits import MAX_SET_BYTES
+from leaves_py.forest.arrays import Array, owners, ranges, starts_of
+from leaves_py.forest.limits import MAX_SET_BYTES
+from leaves_py.forest.trees import set_boundaries
+from leaves_py.readers.objects.parts import Source
 from leaves_py.readers.sklearn.features import BITSET_SIZE
-from leaves_py.readers.sklearn.parts import Source
-from leaves_py.trees import set_boundaries
 
 _PAIRS_AT_ONCE = 1 << 20
 

@@ -4,9 +4,9 @@ from typing import Literal
 
 import numpy as np
 
-from leaves_py.arrays import Array
-from leaves_py.readers.sklearn.parts import Part
-from leaves_py.schema import Labels, Schema
+from leaves_py.forest.arrays import Array
+from leaves_py.forest.schema import Labels, Schema
+from leaves_py.readers.objects.parts import Part
 
 BITSET_SIZE = 256
 

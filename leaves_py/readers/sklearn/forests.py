@@ -4,13 +4,13 @@ from typing import Any
 
 import numpy as np
 
-from leaves_py.arrays import Array, owners, starts_of
 from leaves_py.errors import ModelError
-from leaves_py.forest import Forest, Task
+from leaves_py.forest.arrays import Array, owners, starts_of
+from leaves_py.forest.forest import Forest, Task
+from leaves_py.forest.trees import Nodes
+from leaves_py.readers.objects.parts import Part
 from leaves_py.readers.sklearn.features import known_codes, read_schema
 from leaves_py.readers.sklearn.nodes import NodeList, read_trees
-from leaves_py.readers.sklearn.parts import Part
-from leaves_py.trees import Nodes
 
 
 def read_regressor(model: Part) -> Forest:

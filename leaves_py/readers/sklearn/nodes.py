@@ -6,12 +6,12 @@ from typing import Any
 
 import numpy as np
 
-from leaves_py.arrays import Array, owners, starts_of
 from leaves_py.errors import ModelError
+from leaves_py.forest.arrays import Array, owners, starts_of
+from leaves_py.forest.trees import Nodes, Trees, above, from_nodes, run_of
+from leaves_py.readers.objects.parts import Part, Source
 from leaves_py.readers.sklearn.categories import category_sets
 from leaves_py.readers.sklearn.features import BITSET_SIZE
-from leaves_py.readers.sklearn.parts import Part, Source
-from leaves_py.trees import Nodes, Trees, above, from_nodes, run_of
 
 _NUMERIC, _BITSET, _HASHED = 0, 1, 2  # a node's `split_kind`
 _WORDS = BITSET_SIZE // 32

@@ -1,0 +1,1 @@
+"""The sweep: a row in each bit of a plane, for batches."""

@@ -1,0 +1,1 @@
+"""The walk: follows links, for a few rows or below the crowns of large trees."""

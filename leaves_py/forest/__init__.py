@@ -1,0 +1,1 @@
+"""The model as plain, checked, immutable data, and the file that stores it."""

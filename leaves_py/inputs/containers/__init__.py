@@ -1,0 +1,1 @@
+"""Reads columns, frames, records and sparse matrices."""

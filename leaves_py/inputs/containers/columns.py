@@ -1,0 +1,110 @@
+"""Wraps one column of any library as a `Column`, without copying it."""
+
+from collections.abc import Callable
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from leaves_py.forest.arrays import Array
+from leaves_py.inputs.containers import _fill
+from leaves_py.inputs.containers._columns import Column, from_arrow_array, from_arrow_stream, from_numpy
+from leaves_py.inputs.values import EMPTY, instance_of
+
+ROWS_PER_LOOK = 1024
+
+
+class Converted:
+    """A column of a rare type, which is converted one block at a time."""
+
+    def __init__(self, values: Any, convert: Callable[[Any], Array]) -> None:
+        self._values, self._convert, self.length = values, convert, len(values)
+
+    def part(self, start: int, stop: int) -> Column | None:
+        return from_numpy(self._convert(self._values[start:stop]))
+
+
+Source: TypeAlias = Column | Converted
+
+
+def _objects(values: Any) -> Array:
+    """Any sequence as Python objects, which are then checked one by one."""
+    for method in ("to_pylist", "to_list"):
+        if hasattr(values, method):
+            values = getattr(values, method)()
+            break
+    return np.fromiter(values, object, len(values))
+
+
+def _native(values: Array) -> Array:
+    if isinstance(values, np.ma.MaskedArray) or values.dtype.kind not in "iufUST":
+        return _objects(values)
+    kinds = {"i": np.int64, "u": np.uint64, "f": np.float64}
+    with np.errstate(over="ignore"):
+        return values.astype(kinds.get(values.dtype.kind, object))
+
+
+def of_numpy(values: Array) -> Source:
+    if type(values) is np.ndarray:
+        return from_numpy(values) or Converted(values, _native)
+    mask = np.ma.getmaskarray(values) if instance_of(values, "numpy.ma", "MaskedArray") else None
+    return from_numpy(np.asarray(values), mask) or Converted(values, _native)
+
+
+def of_arrow(values: Any) -> Source:
+    """Anything that has the Arrow PyCapsule interface."""
+    if hasattr(values, "__arrow_c_stream__"):
+        return from_arrow_stream(values.__arrow_c_stream__()) or Converted(values, _objects)
+    return from_arrow_array(*values.__arrow_c_array__()) or Converted(values, _objects)
+
+
+def of_polars(values: Any) -> Source:
+    if values.dtype.is_object():  # exported as bare pointers
+        return Converted(values, _objects)
+    return of_arrow(values)
+
+
+def of_pandas(values: Any) -> Source:
+    """The array behind a pandas column."""
+    found: Source | None = None
+    if isinstance(values, np.ndarray):
+        return of_numpy(values)
+    if instance_of(values, "pandas", "Categorical"):
+        labels = of_pandas(values.categories.array)
+        dictionary = labels if isinstance(labels, Column) else labels.part(0, labels.length)
+        found = from_numpy(values.codes, None, dictionary)
+    elif instance_of(values, "pandas.arrays", "ArrowExtensionArray"):
+        found = of_arrow(values.__arrow_array__())
+    elif instance_of(values, "pandas.arrays", "NumpyExtensionArray"):
+        return of_numpy(np.asarray(values))
+    elif hasattr(values, "_mask") and hasattr(values, "_data"):  # Int64, Float64, boolean and their kin
+        found = from_numpy(values._data, values._mask)
+    return found.with_nan_for_null() if isinstance(found, Column) else Converted(values, _objects)
+
+
+def of_any(values: Any) -> Source | None:
+    """None if the object is not a column."""
+    if isinstance(values, np.ndarray):
+        return of_numpy(values) if values.ndim == 1 else None
+    if isinstance(values, list | tuple | range):
+        return Converted(values, _objects)
+    if instance_of(values, "pandas", "Series") or instance_of(values, "pandas", "Index"):
+        return of_pandas(values.array)
+    if instance_of(values, "pandas.api.extensions", "ExtensionArray"):
+        return of_pandas(values)
+    if instance_of(values, "polars", "Series"):
+        return of_polars(values)
+    if hasattr(values, "__arrow_c_stream__") or hasattr(values, "__arrow_c_array__"):
+        return of_arrow(values)
+    is_array = hasattr(values, "__array__") or instance_of(values, "array", "array")
+    return of_any(np.asarray(values)) if is_array else None
+
+
+def evidence(column: Source) -> int:
+    """What a column holds: text, categories, numbers or only missing values."""
+    if isinstance(column, Column):
+        return _fill.evidence(column)
+    for start in range(0, column.length, ROWS_PER_LOOK):
+        part = column.part(start, start + ROWS_PER_LOOK)
+        if part is not None and (found := _fill.evidence(part)) != EMPTY:
+            return found
+    return EMPTY

@@ -1,0 +1,49 @@
+"""CatBoost's categories: their hashes, and the columns that are looked up from them."""
+
+import numpy as np
+
+from leaves_py.forest.arrays import Array
+from leaves_py.forest.derived import Lookups
+from leaves_py.forest.forest import Forest
+from leaves_py.forest.schema import Label
+from leaves_py.inputs.derived._derive import Deriver
+from leaves_py.inputs.values import BadValue
+from leaves_py.runtime.extras import needs
+
+with needs("catboost"):
+    from clickhouse_cityhash.cityhash import CityHash64  # version 1.0; later ones give other hashes
+
+
+def hash_of(label: Label, row: int) -> float:
+    """The low 32 bits, signed, of the hash of the text. An integer stands for its decimal text."""
+    if isinstance(label, str):
+        text = str.encode(label)
+    elif abs(label) < 1e300 and label == int(label):
+        text = b"%d" % int(label)
+    else:
+        raise BadValue("fraction", label, row)
+    return float((CityHash64(text) + 2**31) % 2**32 - 2**31)
+
+
+def deriver(forest: Forest, lookups: Lookups, places: Array) -> Deriver:
+    """From the features at `places` of a matrix to a matrix of the forest's used columns."""
+    schema, used = forest.schema, forest.used_features
+    n_own = int(np.searchsorted(used, schema.n_features))
+    targets = np.full(lookups.n_columns, -1, np.int32)
+    targets[used[n_own:] - schema.n_features] = np.arange(n_own, len(used))
+    # Many combinations share a part, which is then worked out once.
+    parts = np.column_stack([lookups.part_kind, places[lookups.part_feature], lookups.part_operand])
+    distinct, part_numbers = np.unique(parts, axis=0, return_inverse=True)
+    with np.errstate(over="ignore"):
+        missing, values = np.float32(schema.missing), lookups.values
+    if (values == missing).any():  # a statistic is not missing because it happens to equal `missing`
+        values = np.where(values == missing, np.nextafter(missing, np.float32(np.inf)), values)
+    return Deriver(
+        lookups,
+        values,
+        distinct,
+        part_numbers.ravel().astype(np.int32),
+        places[used[:n_own]],
+        targets,
+        missing,
+    )

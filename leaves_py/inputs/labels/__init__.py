@@ -1,0 +1,1 @@
+"""From a feature's labels to the numbers that the trees see."""

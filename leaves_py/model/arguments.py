@@ -1,0 +1,57 @@
+"""Checks the arguments that the methods of `Model` share."""
+
+from typing import Any
+
+import numpy as np
+
+from leaves_py.errors import InputError
+from leaves_py.forest.arrays import Array
+from leaves_py.forest.forest import Forest
+
+
+def rounds_of(forest: Forest, iterations: int | range | None) -> range:
+    if iterations is None:
+        return range(forest.best_iterations or forest.n_iterations)
+    if forest.linear_model is not None:
+        raise InputError("a linear model keeps no rounds: leave out iterations")
+    if not isinstance(iterations, range):
+        if isinstance(iterations, bool) or not isinstance(iterations, int | np.integer):
+            raise InputError(f"iterations must be a number of rounds or a range, not {iterations!r}")
+        iterations = range(iterations)
+    if iterations.step != 1 or not 0 <= iterations.start < iterations.stop <= forest.n_iterations:
+        raise InputError(
+            f"iterations is {iterations}, but it must cover one or more consecutive rounds "
+            f"of the model's {forest.n_iterations}; leave it out to use the default"
+        )
+    return iterations
+
+
+def margin_of(forest: Forest, base_margin: Any, n_rows: int) -> Array:
+    """As (n_rows, n_outputs). A flat array holds the rows one after another."""
+    if forest.average != "never":
+        raise InputError(
+            "the model averages its trees and has no base score to replace: leave out base_margin"
+        )
+    n_outputs = forest.n_outputs
+    try:
+        margin = np.asarray(base_margin)
+    except ValueError as error:
+        raise InputError(f"base_margin is not an array of numbers: {error}") from None
+    if margin.dtype.kind not in "fiu":
+        raise InputError(f"base_margin must hold numbers, not {margin.dtype}")
+    if margin.shape != (n_rows, n_outputs) and (margin.ndim > 1 or margin.size != n_rows * n_outputs):
+        raise InputError(
+            f"base_margin has shape {margin.shape}, but the raw scores have {(n_rows, n_outputs)}"
+        )
+    if margin.size and np.isnan(margin.min()):
+        raise InputError(f"base_margin is missing (NaN) in row {np.isnan(margin).argmax() // n_outputs}")
+    return margin.reshape(n_rows, n_outputs)
+
+
+def check_out(out: object, shape: tuple[int, ...], dtype: np.dtype[np.generic]) -> None:
+    if not isinstance(out, np.ndarray):
+        raise InputError(f"out must be a NumPy array, not {type(out).__name__}")
+    if out.shape != shape or out.dtype != dtype:
+        raise InputError(f"out is {out.dtype} {out.shape}, but the result is {dtype} {shape}")
+    if not out.flags.writeable:
+        raise InputError("out is read-only")

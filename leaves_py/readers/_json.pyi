@@ -1,5 +1,0 @@
-from typing import Any
-
-from leaves_py.readers._table import Table
-
-def parse(data: bytes, layout: dict[str, str | Table] | None = None) -> Any: ...

@@ -1,3 +1,0 @@
-from leaves_py.readers._table import Table
-
-def read_trees(data: bytes, offset: int, table: Table) -> int: ...

@@ -1,6 +1,0 @@
-from io import BufferedReader
-
-from leaves_py.arrays import Array
-
-def gather(values: Array, indices: Array) -> Array: ...
-def read_bytes(file: BufferedReader, size: int) -> bytes: ...

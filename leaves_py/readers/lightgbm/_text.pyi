@@ -1,0 +1,3 @@
+from leaves_py.readers.parsing._table import Table
+
+def read_trees(data: bytes, offset: int, table: Table) -> int: ...

@@ -1,0 +1,1 @@
+"""Estimators, live or pickled."""

@@ -1,0 +1,201 @@
+"""An interpreter of pickle opcodes that builds only plain values and inert records.
+
+The standard unpickler trusts its input even when `find_class` is overridden: it sizes its memo and
+buffers from numbers in the file, and hashes keys of any depth. Here each opcode does a bounded amount
+of work, bytes are views of the file, and dictionaries keep only their short text keys.
+"""
+
+import io
+import pickletools
+from collections.abc import Callable
+from typing import Any
+
+from leaves_py.errors import ModelError
+from leaves_py.readers.objects.ndarrays import is_joblib_array, joblib_size
+from leaves_py.readers.objects.records import Global, Record
+
+_MAX_NAME = 256  # characters in a global's name or an attribute's
+_MAX_INTEGER_BITS = 512
+
+_OPCODES = {opcode.code.encode("latin-1"): opcode for opcode in pickletools.opcodes}
+_LENGTH_BYTES = {"SHORT_BINBYTES": 1, "BINBYTES": 4, "BINBYTES8": 8, "BYTEARRAY8": 8}
+_CONSTANTS = {"NONE": None, "NEWTRUE": True, "NEWFALSE": False, "EMPTY_TUPLE": ()}
+_LITERALS = {
+    *("BININT", "BININT1", "BININT2", "FLOAT", "BINFLOAT", "STRING", "BINSTRING", "SHORT_BINSTRING"),
+    *("UNICODE", "BINUNICODE", "SHORT_BINUNICODE", "BINUNICODE8"),
+}
+_TUPLE_SIZES = {"TUPLE1": 1, "TUPLE2": 2, "TUPLE3": 3}
+_INDIRECT = {"copyreg._reconstructor", "copy_reg._reconstructor", "copyreg.__newobj__", "copy_reg.__newobj__"}
+
+
+def run(data: bytes, max_steps: int) -> Any:
+    """The value of the first pickle in `data`."""
+    return _Machine(data, io.BytesIO(data), max_steps, nested=False).run()
+
+
+class _Machine:
+    def __init__(self, data: bytes, stream: io.BytesIO, max_steps: int, nested: bool) -> None:
+        self.data, self.stream, self.steps_left, self.nested = data, stream, max_steps, nested
+        self.stack: list[Any] = []
+        self.outer_stacks: list[list[Any]] = []
+        self.memo: dict[int, Any] = {}
+
+    def run(self) -> Any:
+        stream, name = self.stream, "its start"
+        try:
+            while self.steps_left > 0:
+                self.steps_left -= 1
+                opcode = _OPCODES.get(code := stream.read(1))
+                if opcode is None:
+                    raise ValueError(f"the next opcode, {code!r}, is unknown" if code else "it ends too soon")
+                name = opcode.name
+                if name in _LENGTH_BYTES:
+                    self.stack.append(self.take(int.from_bytes(self.take(_LENGTH_BYTES[name]), "little")))
+                    continue
+                argument = opcode.arg.reader(stream) if opcode.arg else None
+                if name == "MEMOIZE":
+                    self.memo[len(self.memo)] = self.stack[-1]
+                elif name in _LITERALS:
+                    self.stack.append(argument)
+                elif name == "STOP":
+                    return self.stack.pop()
+                else:
+                    self.step(name, argument)
+        except ModelError:
+            raise
+        except (ValueError, IndexError, OverflowError, DeprecationWarning) as error:
+            fault = "the stack is empty" if isinstance(error, IndexError) else str(error)[:200]
+            raise ModelError(f"the pickle is damaged near byte {stream.tell():,} ({name}): {fault}") from None
+        raise ModelError("the pickle holds more objects than the limit for a file of its size")
+
+    def take(self, n_bytes: int) -> memoryview:
+        start = self.stream.tell()
+        if n_bytes > len(self.data) - start:
+            raise ValueError(f"{n_bytes:,} bytes are declared, but it ends too soon")
+        return memoryview(self.data)[start : self.stream.seek(start + n_bytes)]
+
+    def step(self, name: str, argument: Any) -> None:
+        stack = self.stack
+        match name:
+            case "BINGET" | "LONG_BINGET" | "GET":
+                if argument not in self.memo:
+                    raise ValueError("it refers to an object that it has not stored")
+                stack.append(self.memo[argument])
+            case "BINPUT" | "LONG_BINPUT" | "PUT":
+                if not 0 <= argument <= len(self.memo) + 1:  # writers count up from 0 or 1
+                    raise ValueError("its objects are not numbered in order")
+                self.memo[argument] = stack[-1]
+            case _ if name in _CONSTANTS:
+                stack.append(_CONSTANTS[name])
+            case _ if name in _TUPLE_SIZES:
+                stack.append(tuple([stack.pop() for _ in range(_TUPLE_SIZES[name])][::-1]))
+            case "MARK":
+                self.outer_stacks.append(stack)
+                self.stack = []
+            case "TUPLE":
+                self.collect(tuple)
+            case "REDUCE" | "NEWOBJ":
+                args = stack.pop()
+                stack[-1] = _call(stack[-1], args)
+            case "BUILD":
+                state = stack.pop()
+                self.build(stack[-1], state)
+            case "EMPTY_DICT":
+                stack.append({})
+            case "EMPTY_LIST" | "EMPTY_SET":
+                stack.append([])
+            case "SETITEM" | "APPEND":
+                items = [stack.pop() for _ in range(2 if name == "SETITEM" else 1)][::-1]
+                (_set_items if name == "SETITEM" else _append)(stack[-1], items)
+            case "SETITEMS" | "APPENDS" | "ADDITEMS":
+                self.stack = self.outer_stacks.pop()
+                (_set_items if name == "SETITEMS" else _append)(self.stack[-1], stack)
+            case "LIST" | "FROZENSET":
+                self.collect(list)
+            case "DICT":
+                self.collect(lambda items: _set_items({}, items))
+            case "INT" | "LONG" | "LONG1" | "LONG4":
+                if argument.bit_length() > _MAX_INTEGER_BITS:
+                    argument = Record("an oversized integer")
+                stack.append(argument)
+            case "GLOBAL":
+                stack.append(_global(*argument.split(" ", 1)))
+            case "STACK_GLOBAL":
+                attribute = stack.pop()
+                stack[-1] = _global(stack[-1], attribute)
+            case "NEWOBJ_EX":
+                _, args = stack.pop(), stack.pop()
+                stack[-1] = _call(stack[-1], args)
+            case "INST":
+                self.collect(lambda items: _call(_global(*argument.split(" ", 1)), tuple(items)))
+            case "OBJ":
+                self.collect(lambda items: _call(items[0], tuple(items[1:])))
+            case "POP" if stack:
+                stack.pop()
+            case "POP" | "POP_MARK":
+                self.stack = self.outer_stacks.pop()
+            case "DUP":
+                stack.append(stack[-1])
+            case "PROTO" if argument > 5:
+                raise ModelError(f"the pickle has protocol {argument}; 0 to 5 can be read")
+            case "PROTO" | "FRAME" | "READONLY_BUFFER":
+                pass
+            case _:
+                raise ModelError(
+                    f"the pickle refers to data outside the file ({name}). "
+                    "Save the model with plain `pickle.dump` or `joblib.dump`."
+                )
+
+    def collect(self, make: Callable[[list[Any]], Any]) -> None:
+        """Replace the items above the last mark with one value."""
+        items, self.stack = self.stack, self.outer_stacks.pop()
+        self.stack.append(make(items))
+
+    def build(self, target: object, state: object) -> None:
+        if not isinstance(target, Record):
+            raise ValueError("it sets the state of something that is not an object")
+        target.state = state
+        if not is_joblib_array(target):
+            return
+        if self.nested:
+            raise ValueError("a joblib array lies inside another")
+        # joblib interrupts the pickle here, with raw bytes or, for objects, a pickle of their own.
+        n_bytes, padded = joblib_size(target)
+        if n_bytes is None:
+            inner = _Machine(self.data, self.stream, self.steps_left, nested=True)
+            target.payload, self.steps_left = inner.run(), inner.steps_left
+        else:
+            self.take(self.take(1)[0] if padded else 0)
+            target.payload = self.take(n_bytes)
+
+
+def _global(module: object, attribute: object) -> Global:
+    if not (isinstance(module, str) and isinstance(attribute, str)):
+        raise ValueError("the name of a global is not text")
+    name = f"{module[:_MAX_NAME]}.{attribute[:_MAX_NAME]}"
+    return Global(name if name.isprintable() else ascii(name))
+
+
+def _call(function: object, args: object) -> Record:
+    if not isinstance(args, tuple) or not isinstance(function, Global | Record):
+        raise ValueError("it calls something that is not a function")
+    if function.name in _INDIRECT and args and isinstance(args[0], Global):
+        return Record(args[0].name)
+    return Record(function.name, args if isinstance(function, Global) else ())
+
+
+def _set_items(target: object, items: list[Any]) -> object:
+    if len(items) % 2 or not isinstance(target, dict | Record):
+        raise ValueError("it sets items of something that is not a dictionary")
+    if isinstance(target, dict):
+        for key, value in zip(items[::2], items[1::2], strict=True):
+            if isinstance(key, str) and len(key) <= _MAX_NAME:
+                target[key] = value
+    return target
+
+
+def _append(target: object, items: list[Any]) -> None:
+    if isinstance(target, list):
+        target.extend(items)
+    elif not isinstance(target, Record):
+        raise ValueError("it appends to something that is not a list")

@@ -1,0 +1,1 @@
+"""JSON, UBJSON, numbers and tables of records, as the trainers write them."""

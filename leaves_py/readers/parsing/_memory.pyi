@@ -1,0 +1,6 @@
+from io import BufferedReader
+
+from leaves_py.forest.arrays import Array
+
+def gather(values: Array, indices: Array) -> Array: ...
+def read_bytes(file: BufferedReader, size: int) -> bytes: ...

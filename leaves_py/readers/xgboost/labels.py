@@ -1,0 +1,74 @@
+"""The names, category labels and class labels in an XGBoost document."""
+
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+
+from leaves_py.forest.schema import Labels, Schema
+from leaves_py.forest.trees import Trees
+from leaves_py.readers.parsing import fields
+from leaves_py.readers.parsing.fields import damaged, member
+from leaves_py.readers.xgboost.objectives import Version
+
+UNSIGNED_BITS = {10: 8, 12: 16, 14: 32, 16: 64}  # by type code; such labels can be stored as signed
+
+
+def read_schema(
+    learner: dict[str, Any], model: dict[str, Any], trees: Trees, n_features: int, version: Version
+) -> Schema:
+    names, kinds = fields.strings(learner, "feature_names"), fields.strings(learner, "feature_types")
+    cats = member(model, "cats", dict, {})
+    encodings = member(cats, "enc", list, [])
+    for key, found in (("feature_names", names), ("feature_types", kinds), ("enc", encodings)):
+        if len(found) not in (0, n_features):
+            raise damaged(f"{key!r} has {len(found)} entries for {n_features} features")
+
+    categorical = {i for i, kind in enumerate(kinds) if kind == "c"}
+    categorical |= fields.features_among(trees.feature[trees.set_split], n_features)
+    # A release that stores labels stores none only if it was given codes.
+    unlabelled: Labels = "codes" if "cats" in model and not encodings else "unknown"
+    categories = dict.fromkeys(sorted(categorical), unlabelled)
+    if encodings:
+        segments = member(cats, "feature_segments", np.ndarray)
+        if len(segments) != n_features + 1:
+            raise damaged(f"'feature_segments' has {len(segments)} entries for {n_features} features")
+        for feature in categories:
+            size = int(segments[feature + 1]) - int(segments[feature])
+            categories[feature] = _read_labels(encodings[feature], size, feature, version)
+    return Schema(
+        n_features=n_features,
+        feature_names=names or None,
+        categories=categories,
+        unseen="error",
+        precision="float32",
+        array_cast="float32",
+        absent=np.nan,
+    )
+
+
+def _read_labels(encoding: object, size: int, feature: int, version: Version) -> Labels:
+    fault = damaged(f"the category labels of feature {feature} are inconsistent")
+    if not isinstance(encoding, dict):
+        raise fault
+    values = member(encoding, "utf8_bytes" if "utf8_bytes" in encoding else "values", list)
+    if not set(map(type, values)) <= {int}:
+        raise fault
+    if "offsets" not in encoding:
+        bits = UNSIGNED_BITS.get(member(encoding, "type", int))
+        if len(values) != size:
+            raise fault
+        return tuple(value % (1 << bits) for value in values) if bits else tuple(values)
+
+    offsets = member(encoding, "offsets", np.ndarray).tolist() or [0]
+    if len(offsets) != size + 1 or offsets[0] or offsets[-1] != len(values) or offsets != sorted(offsets):
+        raise fault
+    if not size:
+        return "codes"
+    text = bytes([value & 255 for value in values])
+    if version < (3, 4) and not text.isascii():
+        return "unknown"  # these releases count characters for bytes, and lose the last labels
+    try:
+        return tuple(text[first:end].decode() for first, end in pairwise(offsets))
+    except UnicodeDecodeError:
+        return "unknown"

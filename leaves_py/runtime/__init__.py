@@ -1,0 +1,1 @@
+"""The machine and the process: instruction sets, threads, files and optional libraries."""

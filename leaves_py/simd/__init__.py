@@ -1,0 +1,1 @@
+"""The vector operations that Cython cannot spell, as C headers."""
