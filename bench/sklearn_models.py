@@ -105,7 +105,8 @@ def _to_onnx(estimator: Any, takes_nan: bool) -> bytes:
     """One tree operator with one target. skl2onnx does not import with scikit-learn 1.10."""
     from onnx import TensorProto, helper
 
-    forest = read_object(estimator).predicted()
+    head = read_object(estimator).link.predicted()
+    forest = head.forest
     trees = forest.trees
     split_tree, leaf_tree = owners(trees.split_starts), owners(trees.leaf_starts)
     n_splits = np.diff(trees.split_starts)
@@ -140,7 +141,7 @@ def _to_onnx(estimator: Any, takes_nan: bool) -> bytes:
         target_ids=[0] * len(leaf_id),
         target_weights=trees.value[:, 0].tolist(),
     )
-    link = helper.make_node("Sigmoid" if forest.transform == "sigmoid" else "Identity", ["raw"], ["scores"])
+    link = helper.make_node("Sigmoid" if head.transform == "sigmoid" else "Identity", ["raw"], ["scores"])
     rows = helper.make_tensor_value_info("rows", TensorProto.FLOAT, [None, estimator.n_features_in_])
     scores = helper.make_tensor_value_info("scores", TensorProto.FLOAT, [None, 1])
     graph = helper.make_graph([operator, link], "trees", [rows], [scores])

@@ -8,12 +8,11 @@ import io
 import os
 import re
 from collections.abc import Iterable, Mapping
-from dataclasses import replace
 from typing import Any, Literal
 
 from leaves_py.errors import ModelError
 from leaves_py.forest import limits
-from leaves_py.forest.forest import Forest
+from leaves_py.forest.ensemble import Ensemble
 from leaves_py.inputs.options import with_options
 from leaves_py.model import Model
 from leaves_py.readers import xgboost
@@ -66,14 +65,15 @@ def load(
         InputError: An option does not fit the model.
         OSError: The file cannot be read.
     """
-    forest = _read_source(source)
-    schema = with_options(
-        forest.schema, feature_names=feature_names, categories=categories, unseen=unseen, missing=missing
+    ensemble = _read_source(source)
+    return Model(
+        with_options(
+            ensemble, feature_names=feature_names, categories=categories, unseen=unseen, missing=missing
+        )
     )
-    return Model(forest if schema is forest.schema else replace(forest, schema=schema))
 
 
-def _read_source(source: object) -> Forest:
+def _read_source(source: object) -> Ensemble:
     if isinstance(source, str) and ("\n" in source or source.startswith('{"')):
         raise ModelError("a string is taken as a path; to load a model's text, pass text.encode()")
     if isinstance(source, str | os.PathLike):
@@ -113,7 +113,7 @@ def _check_size(size: int) -> None:
         raise ModelError(f"the file is larger than the limit of {limits.MAX_FILE_BYTES:,} bytes")
 
 
-def read_object(obj: object) -> Forest:
+def read_object(obj: object) -> Ensemble:
     """Read a live booster or estimator, whose class may be a user's subclass."""
     libraries = {str(kind.__module__).partition(".")[0] for kind in type(obj).__mro__}
     if "xgboost" in libraries:
@@ -133,7 +133,7 @@ def read_object(obj: object) -> Forest:
     )
 
 
-def read(data: bytes) -> Forest:
+def read(data: bytes) -> Ensemble:
     """Read the content of a model file."""
     packed_size = len(data)
     if data.startswith(b"\x1f\x8b\x08"):
@@ -166,7 +166,7 @@ def read(data: bytes) -> Forest:
     raise _not_a_model(data[:4096])
 
 
-def _read_json(data: bytes, mark: bytes) -> Forest:
+def _read_json(data: bytes, mark: bytes) -> Ensemble:
     if mark == b"learner":
         return xgboost.read(data)
     if mark in (b"max_feature_idx", b"tree_info"):

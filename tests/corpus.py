@@ -46,7 +46,7 @@ class Case:
             frame[name] = pd.Categorical(frame[name].astype(object), categories=order)
         return frame
 
-    def forest(self):
+    def ensemble(self):
         return loading.read(self.path.read_bytes())
 
     def load(self, **options):

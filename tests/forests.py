@@ -3,7 +3,10 @@
 import numpy as np
 
 from leaves_py.forest.arrays import starts_of
+from leaves_py.forest.ensemble import Ensemble
 from leaves_py.forest.forest import Forest, LinearLeaves
+from leaves_py.forest.link import Link
+from leaves_py.forest.reading import Reading
 from leaves_py.forest.schema import Schema
 from leaves_py.forest.trees import Trees
 
@@ -23,7 +26,7 @@ def random_children(rng, n_splits, growth):
     return children
 
 
-def random_forest(
+def random_ensemble(
     seed,
     *,
     sizes=(0, 1, 2, 7, 8, 30, 63, 64),
@@ -36,7 +39,6 @@ def random_forest(
     set_share=0.0,
     n_categories=20,
     linear=False,
-    schema=None,
     **fields,
 ):
     """`sizes` are the trees' numbers of splits; `growth` may also be "oblivious"."""
@@ -75,27 +77,29 @@ def random_forest(
             feature=rng.integers(n_features, size=starts[-1], dtype=np.int32),
             coefficient=rng.normal(size=starts[-1]),
         )
-    return Forest(
-        schema=Schema(n_features=n_features, **{"precision": np.dtype(dtype).name, **(schema or {})}),
-        trees=trees,
-        base=rng.normal(size=n_outputs).astype(dtype),
-        iteration_starts=np.arange(len(sizes) + 1),
-        trainer="test",
-        objective="test",
-        **fields,
-    )
+    return ensemble_of(trees, n_features, rng.normal(size=n_outputs).astype(dtype), **fields)
+
+
+def ensemble_of(trees, n_features, base, **fields):
+    """A round for each tree. `fields` are those of the schema, the link, the forest or its reading."""
+    reading = Reading(n_features=n_features, precision=base.dtype.name)
+    forest = Forest(reading=reading, trees=trees, base=base, iteration_starts=np.arange(len(trees) + 1))
+    link = Link(forest=forest, trainer="test", objective="test")
+    return Ensemble(Schema(n_features=n_features), link).changed(**fields)
 
 
 @np.errstate(over="ignore")
-def probing_rows(forest, n_rows, seed=0):
+def probing_rows(ensemble, n_rows, seed=0):
     """Boundaries, their neighbours in both precisions, special values and ordinary ones."""
     rng = np.random.default_rng(seed)
-    bounds = np.unique(np.concatenate([forest.trees.threshold, forest.trees.set_bounds, EDGES]))
+    bounds = np.unique(
+        np.concatenate([ensemble.forest.trees.threshold, ensemble.forest.trees.set_bounds, EDGES])
+    )
     near = [
         np.nextafter(b, b.dtype.type(to)) for b in (bounds, bounds.astype("f4")) for to in (-np.inf, np.inf)
     ]
     pool = np.concatenate([bounds, bounds.astype("f4"), *near])
-    shape = (n_rows, forest.schema.n_features)
+    shape = (n_rows, ensemble.schema.n_features)
     X = np.where(rng.random(shape) < 0.7, rng.choice(pool, shape), rng.normal(size=shape))
     X[rng.random(shape) < 0.05] = np.nan
     return X

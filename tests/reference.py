@@ -3,14 +3,14 @@
 import numpy as np
 
 
-def read_values(schema, X, flush=True):
+def read_values(reading, X, flush=True):
     """Rows as the trees see them: rounded, with the missing value and the flush applied."""
     with np.errstate(over="ignore"):
-        X = np.array(X, schema.precision)
-        X[np.array(schema.missing, schema.precision) == X] = np.nan
+        X = np.array(X, reading.precision)
+        X[np.array(reading.missing, reading.precision) == X] = np.nan
     X = X.astype(np.float64)
     if flush:
-        X[np.abs(X) <= schema.flush] = 0.0
+        X[np.abs(X) <= reading.flush] = 0.0
     return X
 
 
@@ -44,9 +44,10 @@ def linear_value(linear, leaf, x, plain):
     return plain if np.isnan(x[linear.feature[terms]]).any() else total
 
 
-def leaf_numbers(forest, X):
+def leaf_numbers(ensemble, X):
     """(n, trees), in the trainer's numbering."""
-    trees, X = forest.trees, read_values(forest.schema, X)
+    forest = ensemble.forest
+    trees, X = forest.trees, read_values(forest.reading, X)
     found = np.zeros((len(X), len(trees)), np.int32)
     for tree in range(len(trees)):
         leaf = leaves_of(trees, tree, X)
@@ -55,9 +56,10 @@ def leaf_numbers(forest, X):
 
 
 @np.errstate(over="ignore", invalid="ignore")
-def raw_scores(forest, X, rounds=None, flush=True):
+def raw_scores(ensemble, X, rounds=None, flush=True):
     """(n, outputs), over a range of rounds (all by default)."""
-    trees, X = forest.trees, read_values(forest.schema, X, flush)
+    forest = ensemble.forest
+    trees, X = forest.trees, read_values(forest.reading, X, flush)
     rounds = range(forest.n_iterations) if rounds is None else rounds
     sums = np.tile(np.zeros_like(forest.base) if forest.base_last else forest.base, (len(X), 1))
     if forest.linear_model is not None:

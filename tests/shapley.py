@@ -6,16 +6,15 @@ import math
 import numpy as np
 
 from leaves_py.forest.arrays import starts_of
-from leaves_py.forest.forest import Forest
-from leaves_py.forest.schema import Schema
 from leaves_py.forest.trees import Trees
 from tests import reference
+from tests.forests import ensemble_of
 
 GRID = np.array([-np.inf, -2.0, -1.0, -0.1, 0.0, 1e-42, 0.1, 1.0, 2.0, 3.0, np.inf, np.nan])
 
 
 def random_rows(rng, n_rows, n_features):
-    """Values on and beside the boundaries that `random_forest` uses."""
+    """Values on and beside the boundaries that `random_ensemble` uses."""
     near = np.concatenate([GRID, np.nextafter(GRID[1:-2], 9), np.nextafter(GRID[1:-2], -9), GRID[1:-2] + 0.5])
     return rng.choice(near, (n_rows, n_features))
 
@@ -30,7 +29,7 @@ def random_children(rng, n_splits, chain):
     return children
 
 
-def random_forest(rng, n_features, sizes, *, dtype=np.float64, n_outputs=1, width=1, chain=False, **fields):
+def random_ensemble(rng, n_features, sizes, *, dtype=np.float64, n_outputs=1, width=1, chain=False, **fields):
     """Trees with `sizes` splits, among them sets, odd thresholds and leaves without cover."""
     n_splits, n_leaves = sum(sizes), sum(sizes) + len(sizes)
     set_split = np.flatnonzero(rng.random(n_splits) < 0.25)
@@ -49,19 +48,13 @@ def random_forest(rng, n_features, sizes, *, dtype=np.float64, n_outputs=1, widt
         value=rng.normal(size=(n_leaves, width)).astype(dtype),
         leaf_cover=rng.choice([0.0, 1.0, 3.0, 20.0, 1e4], n_leaves),
     )
-    return Forest(
-        schema=Schema(n_features=n_features, precision=np.dtype(dtype).name),
-        trees=trees,
-        base=rng.normal(size=n_outputs).astype(dtype),
-        iteration_starts=np.arange(len(sizes) + 1),
-        **{"trainer": "none", "objective": "none", **fields},
-    )
+    return ensemble_of(trees, n_features, rng.normal(size=n_outputs).astype(dtype), **fields)
 
 
-def expected_score(forest, X, known):
+def expected_score(ensemble, X, known):
     """(n, outputs): the trees' sum where rows follow their `known` features, and else spread by cover."""
-    trees, X = forest.trees, reference.read_values(forest.schema, X)
-    sums = np.zeros((len(X), forest.n_outputs))
+    trees, X = ensemble.forest.trees, reference.read_values(ensemble.forest.reading, X)
+    sums = np.zeros((len(X), ensemble.forest.n_outputs))
 
     def below(tree, child):
         if child < 0:
@@ -77,13 +70,13 @@ def expected_score(forest, X, known):
     for tree, output in enumerate(trees.output):
         root = 0 if trees.split_starts[tree + 1] > trees.split_starts[tree] else ~0
         sums[:, output : output + trees.value.shape[1]] += below(tree, root)[0]
-    return sums + forest.base
+    return sums + ensemble.forest.base
 
 
-def mixed_score(forest, X, known, background):
+def mixed_score(ensemble, X, known, background):
     """(n, outputs): the mean score where the features that are not `known` come from the background."""
     mixes = np.where(np.isin(np.arange(X.shape[1]), list(known)), X[:, None], background)
-    scores = reference.raw_scores(forest, mixes.reshape(-1, X.shape[1]))
+    scores = reference.raw_scores(ensemble, mixes.reshape(-1, X.shape[1]))
     return scores.reshape(len(X), len(background), -1).mean(axis=1, dtype=np.float64)
 
 

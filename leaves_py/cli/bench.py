@@ -20,7 +20,7 @@ from leaves_py.cli.sources import open_table
 from leaves_py.cli.trainers import Trainer, Unavailable, first_line, load_trainer
 from leaves_py.errors import InputError, LeavesError
 from leaves_py.forest.arrays import Array
-from leaves_py.forest.forest import Forest
+from leaves_py.forest.ensemble import Ensemble
 from leaves_py.model import Model
 from leaves_py.model.outputs import rows_called
 from leaves_py.runtime.cpu import kernel
@@ -34,9 +34,9 @@ def run(
 ) -> None:
     console = Console(markup=False, emoji=False, highlight=False, soft_wrap=True)
     data = path.read_bytes()
-    forest = loading.read(data)
+    ensemble = loading.read(data)
     most = max(1, min(SIZES[-1], MAX_VALUES // model.n_features))
-    rows = _drawn_rows(forest, most) if table is None else _read_rows(model, forest, table, most)
+    rows = _drawn_rows(ensemble, most) if table is None else _read_rows(model, ensemble, table, most)
     origin = "drawn round the model's thresholds" if table is None else f"of {table}"
     console.print(
         printable(f"{path}: {model.n_trees:,} trees from {model.trainer}, {len(rows):,} rows {origin}")
@@ -44,7 +44,7 @@ def run(
     ours = partial(model.predict, threads=threads)
     engines: dict[str, Callable[[Array], Any]] = {f"leaves-py ({kernel()})": ours}
     try:
-        trainer = load_trainer(forest, data, threads, trust_pickle)
+        trainer = load_trainer(ensemble, data, threads, trust_pickle)
         console.print(_compare(model, trainer, rows))
         engines[trainer.name] = trainer.predict
         ours.keywords["iterations"] = trainer.iterations
@@ -56,7 +56,7 @@ def run(
     console.print(speeds, soft_wrap=False)
 
 
-def _read_rows(model: Model, forest: Forest, table: str, most: int) -> Array:
+def _read_rows(model: Model, ensemble: Ensemble, table: str, most: int) -> Array:
     """The table's first rows as a matrix, which is the input that every trainer scores fastest."""
     matrices: list[Array] = []
     with open_table(table, Reading(model=model)) as source:
@@ -65,7 +65,7 @@ def _read_rows(model: Model, forest: Forest, table: str, most: int) -> Array:
             frame = batch.features.head(most)
             with rows_called(batch.place):
                 model.predict(frame, raw=True)
-            matrices.append(_matrix(model, forest, frame))
+            matrices.append(_matrix(model, ensemble, frame))
             if sum(map(len, matrices)) >= most:
                 break
     if not any(map(len, matrices)):
@@ -73,8 +73,8 @@ def _read_rows(model: Model, forest: Forest, table: str, most: int) -> Array:
     return np.ascontiguousarray(np.concatenate(matrices)[:most])
 
 
-def _matrix(model: Model, forest: Forest, frame: pl.DataFrame) -> Array:
-    if forest.schema.labels_by_position and forest.schema.categories:
+def _matrix(model: Model, ensemble: Ensemble, frame: pl.DataFrame) -> Array:
+    if ensemble.schema.labels_by_position and ensemble.schema.categories:
         return np.array(frame.with_columns(pl.col(pl.Float64).fill_null(np.nan)).rows(), object)
     columns, categories = [], model.categories
     for key, column in zip(model.feature_names or itertools.count(), frame, strict=False):
@@ -84,12 +84,12 @@ def _matrix(model: Model, forest: Forest, frame: pl.DataFrame) -> Array:
         elif column.dtype in (pl.String, pl.Categorical, pl.Enum):
             raise InputError(f"the file does not say which labels {column.name!r} has; pass --categories")
         columns.append(column.cast(pl.Float64).to_numpy())
-    return np.stack(columns, axis=1).astype(forest.schema.precision)
+    return np.stack(columns, axis=1).astype(ensemble.forest.reading.precision)
 
 
-def _drawn_rows(forest: Forest, n_rows: int) -> Array:
+def _drawn_rows(ensemble: Ensemble, n_rows: int) -> Array:
     """Each value lies on or just below a boundary of its feature, so that rows take every kind of path."""
-    trees, schema, random = forest.trees, forest.schema, np.random.default_rng(0)
+    trees, schema, random = ensemble.forest.trees, ensemble.schema, np.random.default_rng(0)
     thresholds = trees.threshold.copy()
     thresholds[trees.set_split] = np.nan
     features = np.concatenate(
@@ -100,7 +100,7 @@ def _drawn_rows(forest: Forest, n_rows: int) -> Array:
     order = usable[np.argsort(features[usable])]
     starts = np.searchsorted(features[order], np.arange(schema.n_features + 1))
     picks = starts[:-1] + (random.random((n_rows, schema.n_features)) * np.diff(starts)).astype(np.int64)
-    rows: Array = np.append(bounds[order], 0)[picks].astype(schema.precision)
+    rows: Array = np.append(bounds[order], 0)[picks].astype(ensemble.forest.reading.precision)
     rows = np.where(random.random(rows.shape) < 0.5, np.nextafter(rows, -np.inf, dtype=rows.dtype), rows)
     categorical = list(schema.categories)
     codes = np.floor(rows[:, categorical]).clip(0, 1 << 20) * (np.diff(starts)[categorical] > 0)

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from leaves_py.forest.arrays import Array
-from leaves_py.forest.forest import Forest
+from leaves_py.forest.ensemble import Ensemble
 from leaves_py.forest.storage import MAGIC
 
 _MODULES = {"xgboost": "xgboost", "lightgbm": "lightgbm", "catboost": "catboost", "scikit-learn": "sklearn"}
@@ -27,22 +27,24 @@ class Trainer(NamedTuple):
     iterations: int | None = None  # the rounds that it uses, if not the model's default
 
 
-def load_trainer(forest: Forest, data: bytes, threads: int, trust_pickle: bool) -> Trainer:
+def load_trainer(ensemble: Ensemble, data: bytes, threads: int, trust_pickle: bool) -> Trainer:
     data = gzip.decompress(data) if data.startswith(b"\x1f\x8b") else data
     if data.startswith(MAGIC):
         raise Unavailable("no trainer reads a .leaves file; give the original to compare")
-    pickled = data.startswith(_PICKLES) or forest.trainer == "scikit-learn"
+    pickled = data.startswith(_PICKLES) or ensemble.head.trainer == "scikit-learn"
     if pickled and not trust_pickle:
         raise Unavailable("the trainer would run the code in this pickle; pass --trust-pickle to allow that")
     try:
-        library = importlib.import_module(_MODULES[forest.trainer])
+        library = importlib.import_module(_MODULES[ensemble.head.trainer])
     except (ImportError, KeyError):
-        raise Unavailable(f"{forest.trainer} is not installed") from None
-    name = f"{forest.trainer} {library.__version__}"
-    adapt = {"xgboost": _xgboost, "lightgbm": _lightgbm, "catboost": _catboost}.get(forest.trainer, _sklearn)
+        raise Unavailable(f"{ensemble.head.trainer} is not installed") from None
+    name = f"{ensemble.head.trainer} {library.__version__}"
+    adapt = {"xgboost": _xgboost, "lightgbm": _lightgbm, "catboost": _catboost}.get(
+        ensemble.head.trainer, _sklearn
+    )
     try:
         source = importlib.import_module("joblib").load(io.BytesIO(data)) if pickled else data
-        return adapt(library, source, forest, threads)._replace(name=name)
+        return adapt(library, source, ensemble, threads)._replace(name=name)
     except Exception as error:
         raise Unavailable(f"{name} cannot load this file ({first_line(error)})") from None
 
@@ -51,24 +53,24 @@ def first_line(error: Exception) -> str:
     return str(error).partition("\n")[0][:200]
 
 
-def _xgboost(xgboost: Any, source: Any, forest: Forest, threads: int) -> Trainer:
+def _xgboost(xgboost: Any, source: Any, ensemble: Ensemble, threads: int) -> Trainer:
     if isinstance(source, bytes):
         source = xgboost.Booster(model_file=bytearray(source))
     booster = source.get_booster() if hasattr(source, "get_booster") else source
     booster.set_param({"nthread": threads})
-    missing = forest.schema.missing
+    missing = ensemble.forest.reading.missing
 
     def predict(rows: Array, raw: bool = False) -> Any:
-        if forest.linear_model is not None:
+        if ensemble.forest.linear_model is not None:
             return booster.predict(xgboost.DMatrix(rows, missing=missing), raw, validate_features=False)
         kind = "margin" if raw else "value"
         return booster.inplace_predict(rows, predict_type=kind, missing=missing, validate_features=False)
 
-    every_round = None if forest.best_iterations is None else forest.n_iterations
+    every_round = None if ensemble.forest.best_iterations is None else ensemble.forest.n_iterations
     return Trainer("", predict, lambda rows: predict(rows, raw=True), every_round)
 
 
-def _lightgbm(lightgbm: Any, source: Any, forest: Forest, threads: int) -> Trainer:
+def _lightgbm(lightgbm: Any, source: Any, ensemble: Ensemble, threads: int) -> Trainer:
     if isinstance(source, bytes):
         text = source.decode("utf-8-sig").replace("\r\n", "\n")  # it aborts the process on Windows line ends
         if not text.startswith("tree\n"):
@@ -82,7 +84,7 @@ def _lightgbm(lightgbm: Any, source: Any, forest: Forest, threads: int) -> Train
     )
 
 
-def _catboost(catboost: Any, source: Any, forest: Forest, threads: int) -> Trainer:
+def _catboost(catboost: Any, source: Any, ensemble: Ensemble, threads: int) -> Trainer:
     if isinstance(source, bytes):
         with tempfile.TemporaryDirectory() as folder:
             (path := Path(folder, "model")).write_bytes(source)
@@ -96,7 +98,7 @@ def _catboost(catboost: Any, source: Any, forest: Forest, threads: int) -> Train
     return Trainer("", raw, raw)
 
 
-def _sklearn(sklearn: Any, estimator: Any, forest: Forest, threads: int) -> Trainer:
+def _sklearn(sklearn: Any, estimator: Any, ensemble: Ensemble, threads: int) -> Trainer:
     importlib.import_module("threadpoolctl").threadpool_limits(threads)
     if hasattr(estimator, "n_jobs"):
         estimator.n_jobs = threads

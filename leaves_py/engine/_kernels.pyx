@@ -3,6 +3,7 @@
 import numpy as np
 
 from leaves_py.errors import InputError
+from leaves_py.forest.arrays import numbered
 
 cimport cython
 cimport numpy as cnp

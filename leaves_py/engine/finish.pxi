@@ -1,4 +1,4 @@
-# From sums to results: the base score, averaging and the transform (see `Forest`).
+# From sums to results: the base score, averaging and the transform (see `Forest` and `Link`).
 #
 # The loops have no branches and no fused multiply-adds, so they vectorise, and give the same bits for
 # every instruction set and every position in a batch.

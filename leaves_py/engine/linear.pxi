@@ -1,16 +1,16 @@
 # Models without trees (see `LinearModel`). Every feature is a used feature.
 
-cdef inline void add_term(float* sums, const float* weights, Py_ssize_t width, float x) noexcept nogil:
+cdef inline void add_term(real* sums, const real* weights, Py_ssize_t width, double x) noexcept nogil:
     cdef Py_ssize_t k
-    if x == x:
+    if real is double or x == x:
         for k in range(width):
-            sums[k] += x * weights[k]
+            sums[k] += <real>x * weights[k]
 
 
-cdef void run_linear(const float* weights, const float* bias, const Job* job) noexcept nogil:
+cdef void run_linear(const real* weights, const real* bias, const Job* job) noexcept nogil:
     cdef const Source* source = job.source
     cdef Py_ssize_t row, i, used, width = job.stride
-    cdef float* sums = <float*>job.out
+    cdef real* sums = <real*>job.out
     for row in range(job.start, job.start + job.n_rows):
         add_term(sums, bias, width, 1)
         if source.indptr:

@@ -3,7 +3,7 @@
 cdef enum Method:
     WALK, SCAN, SWEEP
 
-cdef enum Want:
+cdef enum Want:  # as in forest/head.py
     RAW, PREDICTION, PROBABILITY, LEAF_NUMBERS
 
 cdef enum:
@@ -40,27 +40,27 @@ cdef class Scorer:
     cdef bint planned[3]
     cdef Finish finishes[4]  # by `Want`
     cdef bint averages[4]
-    cdef const float* weights
-    cdef const float* bias
+    cdef const void* weights
+    cdef const void* bias
     cdef const int64_t* iteration_starts
     cdef Py_ssize_t n_trees, n_rounds, default_rounds, block_rows
     cdef public double first_call_nanoseconds  # of walking that the first call has left; then 0
     cdef double quick_nanoseconds[2]
-    cdef bint has_transform
     cdef readonly Reader reader
     cdef object planner
     cdef list kept
 
-    def __init__(self, forest, planner, double shared_seconds, double longest_seconds):
-        self.reader, self.planner = Reader(forest), planner
+    def __init__(self, link, planner, double shared_seconds, double longest_seconds):
+        forest = link.forest
+        self.reader, self.planner = Reader(forest.reading, forest.used_features), planner
         self.kept = [forest]
         bind_leaves(&self.leaves, forest, planner.terms)
         bind_walk(&self.walk, planner.walk, len(forest.used_features))
         self.planned[<int>WALK] = True
         self.scan.walks = self.sweep.walks = planner.walks_below_crowns
         if forest.linear_model is not None:
-            self.weights = <const float*>data_of(forest.linear_model.weights)
-            self.bias = <const float*>data_of(forest.linear_model.bias)
+            self.weights = data_of(forest.linear_model.weights)
+            self.bias = data_of(forest.linear_model.bias)
         self.iteration_starts = <const int64_t*>data_of(forest.iteration_starts)
         self.n_trees, self.n_rounds = len(forest.trees), forest.n_iterations
         self.default_rounds = forest.best_iterations or self.n_rounds
@@ -72,22 +72,21 @@ cdef class Scorer:
             self.set_cost(method, cost)
         self.first_call_nanoseconds = planner.planning_nanoseconds
         self.quick_nanoseconds = [shared_seconds * 1e9, longest_seconds * 1e9]
-        self.set_finishes(forest)
+        self.set_finishes(link, forest)
 
     cdef int set_cost(self, int method, cost) except -1:
         self.costs[method] = Cost(cost.block, cost.block_trees, cost.row, cost.row_trees)
         return 0
 
-    cdef int set_finishes(self, forest) except -1:
+    cdef int set_finishes(self, link, forest) except -1:
         cdef Finish finish
         cdef int want
-        self.has_transform = forest.transform in TRANSFORMS
-        transform = forest.transform if self.has_transform else "identity"
+        transform = link.transform if link.transform in TRANSFORMS else "identity"
         probability = {"argmax": "softmax"}.get(transform, transform)
-        if transform == "identity" and forest.class_rule != "probability":
+        if transform == "identity" and link.class_rule != "probability":
             probability = "sigmoid"
         finish.base, finish.margin, finish.base_last = data_of(forest.base), NULL, forest.base_last
-        finish.scale, finish.divisor, finish.transform_scale = forest.scale, 1, forest.transform_scale
+        finish.scale, finish.divisor, finish.transform_scale = forest.scale, 1, link.transform_scale
         for want, name in enumerate(["identity", transform, probability, "identity"]):
             finish.transform = TRANSFORMS.index(name)
             self.finishes[want] = finish
@@ -205,8 +204,10 @@ cdef class Scorer:
             elif not job.numbers:
                 begin_sums(finish, <float*>job.out, done, job.n_rows, width)
             method = call.tail if done + job.n_rows == call.job.n_rows else call.body
-            if self.weights and not job.numbers:
-                run_linear(self.weights, self.bias, &job)
+            if self.weights and not job.numbers and self.leaves.wide:
+                run_linear(<const double*>self.weights, <const double*>self.bias, &job)
+            elif self.weights and not job.numbers:
+                run_linear(<const float*>self.weights, <const float*>self.bias, &job)
             elif method == SWEEP:
                 run_sweep(&self.sweep, &self.walk, &job)
             elif method == SCAN:
@@ -249,11 +250,19 @@ cdef class Scorer:
     cdef inline Py_ssize_t width_of(self, const Call* call) noexcept:
         return 1 if call.finish.transform == ARGMAX else call.job.stride
 
-    def shape(self, Want want, rounds):
-        """The numbers in a row of the result, and about how many seconds a row of a large call takes."""
+    cdef inline object new_result(self, const Call* call, Py_ssize_t n_rows, bint single):
+        """A `single` row has no row axis, and a lone score has no axis of outputs."""
+        cdef cnp.npy_intp shape[2]
+        shape[0], shape[1] = n_rows, self.width_of(call)
+        cdef int kind = cnp.NPY_DOUBLE if self.leaves.wide else cnp.NPY_FLOAT
+        cdef int n_axes = 1 - single + (shape[1] != 1 or call.job.numbers)
+        return cnp.PyArray_SimpleNew(n_axes, shape + single, cnp.NPY_INT32 if call.job.numbers else kind)
+
+    def survey(self, Want want, rounds):
+        """The result for no rows, and about how many seconds a row of a large call takes."""
         cdef Call call
         self.begin(&call, self.block_rows, want, rounds)
-        return self.width_of(&call), call.nanoseconds * 1e-9 / self.block_rows
+        return self.new_result(&call, 0, False), call.nanoseconds * 1e-9 / self.block_rows
 
     def run(self, block, bint flush, Want want, rounds, cnp.ndarray margin, cnp.ndarray out):
         """Fill `out`. It and `margin` are C-ordered, in the result's dtype, and as long as the block."""
@@ -270,7 +279,7 @@ cdef class Scorer:
 
         `alone` says that the caller wants one thread, however long the call is.
         """
-        if not holds_floats(X) or not (self.has_transform or want == RAW or want == LEAF_NUMBERS):
+        if not holds_floats(X):
             return None
         cdef cnp.ndarray array = <cnp.ndarray>X
         cdef Call call
@@ -283,17 +292,12 @@ cdef class Scorer:
         if call.source.n_rows > 1 and call.nanoseconds > self.quick_nanoseconds[alone]:
             return None
 
-        cdef cnp.npy_intp shape[2]
         cdef double number
-        cdef int kind = cnp.NPY_DOUBLE if self.leaves.wide else cnp.NPY_FLOAT
-        kind = cnp.NPY_INT32 if call.job.numbers else kind
-        shape[0], shape[1] = call.source.n_rows, self.width_of(&call)
-        cdef bint has_columns = shape[1] != 1 or call.job.numbers
-        if n_axes == 1 and not has_columns:
+        if n_axes == 1 and self.width_of(&call) == 1 and not call.job.numbers:
             self.execute(&call, &number)
             self.first_call_nanoseconds = 0
             return number if self.leaves.wide else (<float*>&number)[0]
-        out = cnp.PyArray_SimpleNew(n_axes - 1 + has_columns, shape + 2 - n_axes, kind)
+        out = self.new_result(&call, call.source.n_rows, n_axes == 1)
         self.execute(&call, data_of(out))
         self.first_call_nanoseconds = 0
         return out

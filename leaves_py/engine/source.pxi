@@ -1,4 +1,4 @@
-# Reads a block of rows (see blocks.py) and applies the schema's rules to its values.
+# Reads a block of rows (see blocks.py) and applies the trainer's rules (see `Reading`) to its values.
 
 cdef struct Column:
     const char* data
@@ -126,15 +126,13 @@ cdef class Reader:
     cdef Source rules
     cdef object used, used_numbers
 
-    def __init__(self, forest):
-        schema = forest.schema
-        self.used = forest.used_features
-        self.rules.n_used, self.rules.narrow = len(self.used), schema.precision == "float32"
-        self.rules.missing = <float>schema.missing if self.rules.narrow else <double>schema.missing
-        self.rules.flush, self.rules.absent = schema.flush, schema.absent
-        self.used_numbers = forest.used_numbers
+    def __init__(self, reading, used):
+        self.used, self.used_numbers = used, numbered(used, reading.n_columns)
+        self.rules.n_used, self.rules.narrow = len(used), reading.precision == "float32"
+        self.rules.missing = <float>reading.missing if self.rules.narrow else <double>reading.missing
+        self.rules.flush, self.rules.absent = reading.flush, reading.absent
         self.rules.used_numbers = <const int32_t*>data_of(self.used_numbers)
-        self.rules.n_columns = forest.n_columns
+        self.rules.n_columns = reading.n_columns
 
     cdef inline void open_array(self, Source* source, cnp.ndarray array, bint compact) noexcept:
         """A matrix, or one row. It is `compact` if it has columns for the used features only."""

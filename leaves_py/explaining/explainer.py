@@ -13,6 +13,7 @@ from leaves_py.explaining.explanation import Explanation
 from leaves_py.explaining.plan import Pairs, Plan
 from leaves_py.forest.arrays import Array
 from leaves_py.forest.forest import Forest
+from leaves_py.forest.schema import Schema
 from leaves_py.inputs.blocks import Block, Rows
 from leaves_py.inputs.encoder import Encoder
 from leaves_py.runtime import cpu
@@ -32,15 +33,15 @@ GROUP_MEMORY = 4  # times the usual for a range of rows, because each range grou
 class Explainer:
     """Threads can share it. `dense` gives a block's used features as float64."""
 
-    def __init__(self, forest: Forest, dense: Dense) -> None:
+    def __init__(self, schema: Schema, forest: Forest, dense: Dense) -> None:
         if forest.linear_leaves is not None:
             raise ModelError("SHAP values are not defined for trees with linear leaves (linear_tree=True)")
-        if (forest.schema.source_features[forest.used_features] < 0).any():
+        if (forest.reading.source_features[forest.used_features] < 0).any():
             raise ModelError(
                 "the model splits on combinations of features, so it has no exact value for each feature; "
                 "train CatBoost with max_ctr_complexity=1"
             )
-        self._forest, self._dense = forest, dense
+        self._schema, self._forest, self._dense = schema, forest, dense
         self._cover_fault = _cover_fault(forest)
         cover = forest.trees.leaf_cover
         self._plan = Plan(forest, np.ones(len(forest.trees.value)) if cover is None else cover)
@@ -58,7 +59,7 @@ class Explainer:
         forest = self._forest
         if background is None and self._cover_fault:
             raise ModelError(f"{self._cover_fault}; pass background= to explain against rows of your own")
-        shape = (rows.n_rows, *[forest.schema.n_features] * (2 if interactions else 1), forest.n_outputs)
+        shape = (rows.n_rows, *[self._schema.n_features] * (2 if interactions else 1), forest.n_outputs)
         remedy = "explain fewer rows at a time"
         memory.require(math.prod(shape) * forest.base.itemsize, f"a result of shape {shape}", remedy)
         foils = None if background is None else self._read_background(background)
@@ -82,7 +83,7 @@ class Explainer:
         return Explanation(
             values[index],
             base_values[index][()],
-            forest.schema.feature_names,
+            self._schema.feature_names,
             single=rows.single,
             interactions=interactions,
             read_data=partial(self._feature_values, rows),
@@ -110,11 +111,11 @@ class Explainer:
 
     def _feature_values(self, rows: Rows) -> tuple[Array, Array | None]:
         """The rows (n, F) as the trees saw them, NaN where they never look; and with labels for codes."""
-        schema, used = self._forest.schema, self._forest.used_features
+        schema, used = self._schema, self._forest.used_features
         numbers, own = np.full((rows.n_rows, schema.n_features), np.nan), used < schema.n_features
         if rows.n_rows:
             numbers[:, used[own]] = self._read(rows, 0, rows.n_rows)[:, own]
-        if not (categories := Encoder(self._forest).categories):
+        if not (categories := Encoder(schema, self._forest.reading, used).categories):
             return numbers, None
         shown = numbers.astype(object)
         for feature in range(schema.n_features):

@@ -17,7 +17,7 @@ def feature_importance(forest: Forest, kind: str) -> Array:
     if forest.linear_model is not None:
         raise ModelError("a linear model has no splits to count; use explain() to weigh its features")
     trees = forest.trees
-    features = forest.schema.source_features[trees.feature]
+    features = forest.reading.source_features[trees.feature]
     if (features < 0).any():
         raise ModelError(
             "the model splits on combinations of features, which no one feature can be credited with; "
@@ -28,9 +28,9 @@ def feature_importance(forest: Forest, kind: str) -> Array:
         if len(features):
             raise ModelError(f"the model's file does not hold the {kind} of its splits; use kind='split'")
         weights = np.zeros(0)
-    if forest.trainer == "lightgbm" and trees.gain is not None:
-        weights = np.where(trees.gain > 0, weights, 0)  # LightGBM leaves out splits that gained nothing
-    return np.bincount(features, weights, forest.schema.n_features).astype(np.float64)
+    if not forest.counts_idle_splits and trees.gain is not None:
+        weights = np.where(trees.gain > 0, weights, 0)
+    return np.bincount(features, weights, forest.reading.n_features).astype(np.float64)
 
 
 def _cover(trees: Trees) -> Array | None:

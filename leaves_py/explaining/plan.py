@@ -17,9 +17,9 @@ class Plan:
 
     def __init__(self, forest: Forest, leaf_cover: Array) -> None:
         trees, used = forest.trees, forest.used_features
-        self.narrow = forest.base.dtype == np.float32 and forest.schema.precision == "float32"
+        self.narrow = forest.base.dtype == np.float32 and forest.reading.precision == "float32"
         self.n_columns = len(used)
-        players, player_of = np.unique(forest.schema.source_features[used], return_inverse=True)
+        players, player_of = np.unique(forest.reading.source_features[used], return_inverse=True)
         self.players: Array = players.astype(np.int64)
         column = np.searchsorted(used, trees.feature).astype(np.int32)
         set_of = np.full(len(column), -1, np.int32)

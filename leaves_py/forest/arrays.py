@@ -34,3 +34,10 @@ def ranges(firsts: Array, sizes: Array) -> Array:
     starts = starts_of(sizes)
     found: Array = np.repeat(firsts - starts[:-1], sizes) + np.arange(starts[-1])
     return found
+
+
+def numbered(chosen: Array, count: int) -> Array:
+    """For each of `count` items, 1 + its place among the chosen, or 0; few pages of it are touched."""
+    numbers = np.zeros(count, np.int32)
+    numbers[chosen] = np.arange(1, len(chosen) + 1)
+    return numbers

@@ -26,7 +26,7 @@ class Part(IntEnum):
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
-class Lookups:
+class Derived:
     """P tables, each with its own parts, keys and columns. Checked on creation.
 
     A table's values are a matrix with a row for each key, then a row for all other keys.

@@ -1,4 +1,4 @@
-"""The `.leaves` file: a `Forest`, field by field, with its arrays as they lie in memory.
+"""The `.leaves` file: an `Ensemble`, field by field, with its arrays as they lie in memory.
 
 A fixed preamble, a JSON header that mirrors the dataclasses, then the arrays, which are used in place.
 The fields' annotations say what the header may hold. docs/leaves-format.md gives the layout.
@@ -12,6 +12,7 @@ import zlib
 from collections.abc import Mapping
 from dataclasses import MISSING, fields, is_dataclass
 from functools import cache
+from inspect import isabstract
 from types import NoneType, UnionType
 from typing import Any, Literal, Union, get_args, get_origin, get_type_hints
 
@@ -19,11 +20,12 @@ import numpy as np
 
 from leaves_py.errors import ModelError
 from leaves_py.forest.arrays import Array
-from leaves_py.forest.forest import Forest
+from leaves_py.forest.ensemble import Ensemble
+from leaves_py.forest.migration import from_version_1
 from leaves_py.runtime.atomic import replacing
 
 MAGIC = b"\x89LEAVES\n"
-VERSION = 1
+VERSION = 2
 ALIGNMENT = 64
 
 _STAMP = struct.Struct("<8sII")  # magic, version, CRC-32 of everything after the stamp
@@ -39,25 +41,25 @@ _DTYPES = {
 _SCALARS = (str, int, float, bool, NoneType)
 
 
-def dumps(forest: Forest) -> bytes:
-    return b"".join(_pieces(forest))
+def dumps(ensemble: Ensemble) -> bytes:
+    return b"".join(_pieces(ensemble))
 
 
-def save(forest: Forest, path: str | os.PathLike[str]) -> None:
-    pieces = _pieces(forest)
+def save(ensemble: Ensemble, path: str | os.PathLike[str]) -> None:
+    pieces = _pieces(ensemble)
     with replacing(path) as file:
         file.writelines(pieces)
 
 
-def read(data: bytes) -> Forest:
-    """The forest in a `.leaves` file. Its arrays are views of `data`."""
+def read(data: bytes) -> Ensemble:
+    """The ensemble in a `.leaves` file. Its arrays are views of `data`."""
     data = bytes(data)  # a mutable buffer could change after it has been checked
     if not data.startswith(MAGIC) or len(data) < _HEADER_START:
         raise ModelError("the .leaves file is cut short or damaged in its first bytes; copy or save it again")
     _, version, checksum = _STAMP.unpack_from(data)
-    if version != VERSION:
+    if not 1 <= version <= VERSION:
         raise ModelError(
-            f"the .leaves file has format version {version}, and this release reads version {VERSION}; "
+            f"the .leaves file has format version {version}, and this release reads up to {VERSION}; "
             "upgrade leaves-py, or convert the trainer's file again"
         )
     header_size, file_size = _SIZES.unpack_from(data, _STAMP.size)
@@ -72,11 +74,15 @@ def read(data: bytes) -> Forest:
         header = json.loads(data[_HEADER_START:header_end].decode())
     except (ValueError, RecursionError) as error:
         raise ModelError(f"the header of the .leaves file is not JSON: {error}") from None
-    forest: Forest = _Decoder(memoryview(data)[header_end:]).decode(Forest, header, "forest")
-    return forest
+    try:
+        header = from_version_1(header) if version == 1 else header
+        ensemble: Ensemble = _Decoder(memoryview(data)[header_end:]).decode(Ensemble, header, "model")
+    except RecursionError:
+        raise _misfit("the model", "is nested too deeply") from None
+    return ensemble
 
 
-def _pieces(forest: Forest) -> list[bytes | memoryview]:
+def _pieces(ensemble: Ensemble) -> list[bytes | memoryview]:
     arrays: list[bytes | memoryview] = []
     size = 0
 
@@ -90,10 +96,12 @@ def _pieces(forest: Forest) -> list[bytes | memoryview]:
             return {"dtype": value.dtype.name, "shape": value.shape, "offset": size - value.nbytes}
         if is_dataclass(value):
             members = {field.name: getattr(value, field.name) for field in fields(value) if field.init}
-            return {name: list(v.items()) if isinstance(v, Mapping) else v for name, v in members.items()}
+            return {"is": type(value).__name__} | {
+                name: list(v.items()) if isinstance(v, Mapping) else v for name, v in members.items()
+            }
         return value.item()  # a NumPy scalar
 
-    header = json.dumps(forest, default=describe, separators=(",", ":")).encode()
+    header = json.dumps(ensemble, default=describe, separators=(",", ":")).encode()
     header += b" " * (-(_HEADER_START + len(header)) % ALIGNMENT)
     pieces = [_SIZES.pack(len(header), _HEADER_START + len(header) + size), header, *arrays]
     checksum = 0
@@ -113,6 +121,10 @@ def _options(hint: Any) -> dict[Any, tuple[Any, tuple[Any, ...]]]:
     """The types that an annotation allows, each with its origin and arguments."""
     options = get_args(hint) if get_origin(hint) in (Union, UnionType) else (hint,)
     return {option: (get_origin(option), get_args(option)) for option in options}
+
+
+def _kinds(base: Any) -> list[Any]:
+    return [base, *(kind for below in base.__subclasses__() for kind in _kinds(below))]
 
 
 def _misfit(where: str, why: str) -> ModelError:
@@ -142,7 +154,11 @@ class _Decoder:
             if option == Array and type(value) is dict:
                 return self._array(value, where)
             if is_dataclass(option) and type(value) is dict:
-                return self._dataclass(option, value, where)
+                for kind in _kinds(option):
+                    if value.get("is", getattr(option, "__name__", "")) == kind.__name__ and not isabstract(
+                        kind
+                    ):
+                        return self._dataclass(kind, {k: v for k, v in value.items() if k != "is"}, where)
         raise _misfit(where, "holds a value of the wrong kind")
 
     def _tuple(self, hints: tuple[Any, ...], items: Any, where: str) -> tuple[Any, ...]:

@@ -9,8 +9,8 @@ import numpy as np
 
 from leaves_py.errors import InputError
 from leaves_py.forest.arrays import Array
-from leaves_py.forest.forest import Forest
-from leaves_py.forest.schema import Label, Labels
+from leaves_py.forest.reading import Reading
+from leaves_py.forest.schema import Label, Labels, Schema
 from leaves_py.inputs.blocks import Block, Rows
 from leaves_py.inputs.containers import _fill, columns, frames
 from leaves_py.inputs.containers._records import Records
@@ -38,15 +38,16 @@ def _recodes_numbers(labels: Labels) -> bool:
 class Encoder:
     """Cheap to make, and safe to share between threads."""
 
-    def __init__(self, forest: Forest) -> None:
-        self._schema = schema = forest.schema
-        self._features = Features(forest)
+    def __init__(self, schema: Schema, reading: Reading, used: Array) -> None:
+        """Blocks are for a forest with this `reading`, whose scores depend on the `used` columns."""
+        self._schema, self._reading = schema, reading
+        self._features = Features(schema, reading, used)
         self._derive: Callable[[Array], Array] | None = None
         finish = None
-        if schema.lookups is not None:
+        if reading.derived is not None:
             from leaves_py.inputs.derived import hashing
 
-            deriver = hashing.deriver(forest, schema.lookups, self._features.places)
+            deriver = hashing.deriver(reading, reading.derived, used, self._features.places)
             self._derive, finish = deriver.block, deriver.quick
         # Whether a float array with a column for each feature may go straight to the kernels.
         self.passes_arrays = self._derive is None and not (
@@ -91,9 +92,9 @@ class Encoder:
             f"the input is {brief(X)}. Pass an array, a sparse matrix, a frame, a dict, or a list of rows"
         )
 
-    def quick_rows(self, X: Any) -> Rows:
-        """Like `rows`, by way of `quick` where that takes the input."""
-        if (found := self.quick(X)) is None:
+    def rows_from(self, X: Any, found: Array | None) -> Rows:
+        """Like `rows`, given what `quick` made of the input."""
+        if found is None:
             return self.rows(X)
         matrix = found if found.ndim == 2 else found[None]
         return _Rows(len(matrix), lambda start, stop: matrix[start:stop], 0, found.ndim == 1)
@@ -103,7 +104,7 @@ class Encoder:
         return read if derive is None else lambda start, stop: derive(read(start, stop))
 
     def _bytes_per_row(self, n_copied: int) -> int:
-        return 8 * (n_copied if self._derive is None else self._schema.n_columns + self._schema.n_features)
+        return 8 * (n_copied if self._derive is None else self._reading.n_columns + self._schema.n_features)
 
     def _of_records(self, rows: list[Any], *, single: bool) -> Rows:
         by_name = bool(rows) and isinstance(self._features.names.plain_row(rows[0]), Mapping)

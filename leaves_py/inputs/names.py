@@ -11,9 +11,9 @@ from leaves_py.inputs.values import instance_of, listed
 
 
 class Names:
-    def __init__(self, schema: Schema, *, joins_words: bool) -> None:
+    def __init__(self, schema: Schema) -> None:
         self._names, self._n_features = schema.feature_names, schema.n_features
-        self._joins_words = joins_words  # LightGBM stores "a b" as "a_b"
+        self._joins_words = schema.joins_words
         self._last: tuple[list[Any], Sequence[int]] | None = None
 
     def require(self) -> tuple[str, ...]:

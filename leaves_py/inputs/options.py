@@ -1,4 +1,4 @@
-"""Applies the options of `load` to a schema."""
+"""Applies the options of `load` to a model."""
 
 from collections import Counter
 from collections.abc import Iterable, Mapping
@@ -7,18 +7,20 @@ from numbers import Integral, Real
 from typing import Any
 
 from leaves_py.errors import InputError
+from leaves_py.forest.ensemble import Ensemble
 from leaves_py.forest.schema import Labels, Schema
 from leaves_py.inputs.values import BadValue, as_scalar, brief, listed
 
 
 def with_options(
-    schema: Schema,
+    ensemble: Ensemble,
     *,
     feature_names: Iterable[str] | None,
     categories: Mapping[Any, Iterable[Any]] | None,
     unseen: str | None,
     missing: float | None,
-) -> Schema:
+) -> Ensemble:
+    schema = ensemble.schema
     changes: dict[str, Any] = {}
     if feature_names is not None:
         changes["feature_names"] = _names(schema, feature_names)
@@ -33,8 +35,8 @@ def with_options(
     if missing is not None:
         if not isinstance(missing, Real) or isinstance(missing, bool):
             raise InputError(f"missing must be a number, not {brief(missing)}")
-        changes["missing"] = float(missing)
-    return replace(schema, **changes) if changes else schema
+        ensemble = ensemble.changed(missing=float(missing))
+    return replace(ensemble, schema=replace(schema, **changes)) if changes else ensemble
 
 
 def _in_order(items: Any, what: str) -> list[Any]:

@@ -26,8 +26,14 @@ def rounds_of(forest: Forest, iterations: int | range | None) -> range:
     return iterations
 
 
-def margin_of(forest: Forest, base_margin: Any, n_rows: int) -> Array:
-    """As (n_rows, n_outputs). A flat array holds the rows one after another."""
+def margin_of(forest: Forest | None, base_margin: Any, rounds: range | None, n_rows: int) -> Array | None:
+    """What stands for the base score, as (n_rows, n_outputs). A flat array holds row after row."""
+    if base_margin is None:
+        if forest is None or (base := forest.base_of(rounds)) is forest.base:
+            return None
+        return np.broadcast_to(base, (n_rows, len(base)))
+    if forest is None:
+        raise InputError("the model has several members, and no one base score: leave out base_margin")
     if forest.average != "never":
         raise InputError(
             "the model averages its trees and has no base score to replace: leave out base_margin"

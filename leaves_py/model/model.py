@@ -5,25 +5,22 @@ from collections.abc import Callable
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Literal
 
-import numpy as np
-
-from leaves_py.engine.engine import LEAF_NUMBERS, PREDICTION, PROBABILITY, Engine
-from leaves_py.errors import InputError, ModelError
 from leaves_py.explaining.explanation import Explanation
 from leaves_py.forest.arrays import Array
-from leaves_py.forest.forest import Forest, Task
+from leaves_py.forest.ensemble import Ensemble
+from leaves_py.forest.head import Task, Want
 from leaves_py.forest.schema import Label
 from leaves_py.inputs import Encoder
 from leaves_py.model import arguments
-from leaves_py.model._calls import Front
-from leaves_py.model.classes import Classes, converted_scores
-from leaves_py.runtime.threads import checked
+from leaves_py.model._calls import Calls, Route
+from leaves_py.model.routes import Routes
+from leaves_py.model.scoring import score
 
 if TYPE_CHECKING:
     from leaves_py.explaining.explainer import Explainer
 
 
-class Model(Front):
+class Model(Calls):
     """A loaded model: immutable, safe to share between threads, and picklable. Made by `leaves_py.load`.
 
     Every scoring method takes rows as an array, a sparse matrix, a frame, dicts or lists (docs/input.md).
@@ -32,53 +29,12 @@ class Model(Front):
     arguments that do not fit raise `InputError`.
     """
 
-    def __init__(self, forest: Forest) -> None:
-        self._forest = forest
-        self._encoder = Encoder(forest)
-        self._engine = Engine(forest.predicted())
-        super().__init__(self._engine.scorer, self._encoder)
-
-    def predict_proba(
-        self,
-        X: Any,
-        *,
-        iterations: int | range | None = None,
-        base_margin: Any = None,
-        threads: int | None = None,
-    ) -> Array:
-        """The probability of each class: (n, classes). For several yes-or-no targets, that of each yes."""
-        classes = self._classes
-        if self._forest.objective == "custom":
-            raise InputError(
-                "the model was trained with a custom objective, whose probabilities are not known: "
-                "apply your own link function to predict(X, raw=True)"
-            )
-        found: Array = self._score(
-            classes.engine, X, PROBABILITY, iterations, base_margin, threads, None, classes.columns
-        )
-        return found
-
-    def predict_class(
-        self,
-        X: Any,
-        *,
-        iterations: int | range | None = None,
-        base_margin: Any = None,
-        threads: int | None = None,
-    ) -> Any:
-        """Each row's label, or its class's index if the model holds no labels."""
-        classes = self._classes
-        return self._score(
-            classes.engine, X, classes.label_scores, iterations, base_margin, threads, None, classes.labels
-        )
-
-    def predict_leaf(
-        self, X: Any, *, iterations: int | range | None = None, threads: int | None = None
-    ) -> Array:
-        """The leaf that each row reaches in each tree, in the trainer's numbering: int32 (n, trees)."""
-        if self._forest.linear_model is not None:
-            raise ModelError("a linear model has no leaves")
-        return np.asarray(self._score(self._engine, X, LEAF_NUMBERS, iterations, None, threads))
+    def __init__(self, ensemble: Ensemble) -> None:
+        self._ensemble, self._forest = ensemble, ensemble.forest
+        self._encoder = Encoder(ensemble.schema, self._forest.reading, self._forest.used_features)
+        self._routes = Routes(ensemble.link)
+        self._known: dict[int, Route] = {}
+        super().__init__(self._encoder, False)
 
     def explain(
         self,
@@ -91,7 +47,7 @@ class Model(Front):
     ) -> Explanation:
         """Exact SHAP values of the raw score: path-dependent, or against ``background`` rows."""
         return self._explainer.explain(
-            self._encoder.quick_rows(X),
+            self._encoder.rows_from(X, self._encoder.quick(X)),
             rounds=arguments.rounds_of(self._forest, iterations),
             interactions=interactions,
             background=None if background is None else self._encoder.rows(background),
@@ -106,22 +62,20 @@ class Model(Front):
 
     def prepare(self) -> "Model":
         """Lay the model out for every kernel now, so that no later call has to. Returns the model."""
-        self._engine.scorer.prepare()
-        if self._forest.task == "binary_pair":
-            self._classes.engine.scorer.prepare()
+        self._routes.prepare()
         return self
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write a ``.leaves`` file, with the labels and options of this model. The write is atomic."""
         from leaves_py.forest import storage
 
-        storage.save(self._forest, path)
+        storage.save(self._ensemble, path)
 
     def __reduce__(self) -> tuple[Callable[[bytes], "Model"], tuple[bytes]]:
         from leaves_py import load
         from leaves_py.forest import storage
 
-        return load, (storage.dumps(self._forest),)
+        return load, (storage.dumps(self._ensemble),)
 
     def __repr__(self) -> str:
         return (
@@ -131,12 +85,12 @@ class Model(Front):
 
     @property
     def n_features(self) -> int:
-        return self._forest.schema.n_features
+        return self._ensemble.schema.n_features
 
     @property
     def n_outputs(self) -> int:
         """The number of raw scores in a row."""
-        return self._engine.forest.n_outputs
+        return self._ensemble.head.n_outputs
 
     @property
     def n_trees(self) -> int:
@@ -153,7 +107,7 @@ class Model(Front):
 
     @property
     def feature_names(self) -> tuple[str, ...] | None:
-        return self._forest.schema.feature_names
+        return self._ensemble.schema.feature_names
 
     @property
     def feature_types(self) -> tuple[str, ...]:
@@ -175,91 +129,56 @@ class Model(Front):
     @property
     def classes(self) -> tuple[Label, ...] | None:
         """A classifier's labels, if the file holds them."""
-        return self._forest.classes
+        return self._ensemble.head.classes
 
     @property
     def task(self) -> Task:
         """``"regression"`` (ranking too), ``"binary"`` or ``"multiclass"``."""
-        return self._engine.forest.task
+        return self._ensemble.head.task
 
     @property
     def objective(self) -> str:
-        return self._forest.objective
+        return self._ensemble.head.objective
 
     @property
     def trainer(self) -> str:
-        return self._forest.trainer
-
-    @cached_property
-    def _classes(self) -> Classes:
-        if self._forest.task == "regression" and self._forest.transform != "unknown":
-            raise InputError(
-                f"the model is not a classifier (its objective is {self.objective!r}), "
-                "so it has no classes or probabilities of them: use predict"
-            )
-        return Classes(self._engine if self._engine.forest is self._forest else Engine(self._forest))
+        return self._ensemble.head.trainer
 
     @cached_property
     def _explainer(self) -> "Explainer":
         from leaves_py.explaining.explainer import Explainer
 
-        return Explainer(self._engine.forest, self._engine.scorer.reader.dense)
+        return Explainer(
+            self._ensemble.schema, self._routes.predicted.forest, self._routes.scorer.reader.dense
+        )
 
-    def _predict(self, X: Any, want: int, *options: Any) -> Any:
-        return self._score(self._engine, X, want, *options)
+    def _route(self, want: int, dtypes: bytes) -> Route:
+        if want not in self._known:
+            self._known[want] = self._routes.route(Want(want))
+        return self._known[want]
+
+    def _rounds(self, iterations: int | range) -> range:
+        return arguments.rounds_of(self._forest, iterations)
 
     def _score(
         self,
-        engine: Engine,
-        X: Any,
         want: int,
-        iterations: int | range | None,
+        X: Any,
+        encoded: Array | None,
+        rounds: range | None,
         base_margin: Any,
         threads: int | None,
-        out: Array | None = None,
-        convert: Callable[[Any], Any] | None = None,
+        out: Array | None,
     ) -> Any:
-        """The scores, in `out` if that is given; or what `convert` makes of them."""
-        forest = engine.forest
-        rounds, base = None, forest.base
-        if iterations is not None:
-            rounds = arguments.rounds_of(forest, iterations)
-            base = forest.base_of(rounds)
-        alone = threads is not None and checked(threads) == 1
-        if base_margin is None and out is None and base is forest.base:
-            plain = type(X) is np.ndarray and self._encoder.passes_arrays
-            result = engine.scorer.quick(
-                X if plain else self._encoder.quick(X), not plain, want, rounds, alone
-            )
-            if result is not None:
-                return result if convert is None else convert(result)
-        if forest.transform == "unknown" and want in (PREDICTION, PROBABILITY):
-            raise ModelError(
-                "this file has lost its objective, so it gives raw scores only: use raw=True in predict"
-            )
-
-        rows = self._encoder.rows(X)
-        margin = None
-        if base_margin is not None:
-            margin = arguments.margin_of(forest, base_margin, rows.n_rows)
-        elif base is not forest.base:
-            margin = np.broadcast_to(base, (rows.n_rows, len(base)))
-        if convert is not None and not rows.single:
-            return converted_scores(engine, rows, want, rounds, margin, threads, convert)
-
-        shape, dtype = engine.layout(rows, want, rounds)
-        if out is None:
-            result = np.empty(shape, dtype)
-            engine.fill(result, rows, want, rounds, margin, threads)
-            result = result if shape else result.item()
-            return result if convert is None else convert(result)
-        arguments.check_out(out, shape, dtype)
-        # Only an array can be shown not to overlap `out`, whose first rows are written before X is read.
-        if isinstance(X, np.ndarray) and not (
-            np.may_share_memory(out, X) or np.may_share_memory(out, margin)
-        ):
-            engine.fill(np.asarray(out), rows, want, rounds, margin, threads)
-        else:
-            engine.fill(result := np.empty(shape, dtype), rows, want, rounds, margin, threads)
-            out[...] = result
-        return out
+        """The calls that `Calls` does not finish. `encoded` is what it made of X."""
+        rows = self._encoder.rows_from(X, encoded)
+        route = self._route(want, b"")
+        return score(
+            route,
+            rows,
+            rounds,
+            arguments.margin_of(route.forest, base_margin, rounds, rows.n_rows),
+            threads,
+            out,
+            X,
+        )

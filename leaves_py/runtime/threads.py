@@ -5,6 +5,7 @@ import os
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import suppress
+from contextvars import ContextVar
 from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -20,6 +21,37 @@ MAX_THREADS = 256
 SECONDS_PER_THREAD = 250e-6  # less work than this does not pay for waking a thread
 SECONDS_PER_RANGE = 20e-3  # so that Ctrl-C is heard
 BYTES_PER_RANGE = 8 << 20
+
+
+class Stopped(Exception):
+    """The call's `Stop` was set."""
+
+
+class Stop:
+    """One flag that ends a call on all its threads.
+
+    Calls made inside ``with stop:`` raise `Stopped` soon after any thread has called `set`.
+    """
+
+    def __init__(self) -> None:
+        self.flag = bytearray(1)  # long kernels read it without the GIL
+
+    def set(self) -> None:
+        self.flag[0] = 1
+
+    def check(self) -> None:
+        if self.flag[0]:
+            raise Stopped
+
+    def __enter__(self) -> "Stop":
+        self._token = _stop.set(self)
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        _stop.reset(self._token)
+
+
+_stop: ContextVar[Stop | None] = ContextVar("stop", default=None)
 
 
 def _read(path: Path) -> str:
@@ -103,11 +135,18 @@ def over_rows(
     fitting = BYTES_PER_RANGE // max(bytes_per_row, 1)
     size = max(1, min(size, fitting - fitting % multiple or fitting))
     starts = range(0, n_rows, size)
+    stop = _stop.get()
+
+    def take(start: int) -> None:
+        if stop is not None:
+            stop.check()
+        work(start, min(start + size, n_rows))
+
     if n_threads == 1 or len(starts) <= 1:
         for start in starts:
-            work(start, min(start + size, n_rows))
+            take(start)
     else:
-        _share(lambda start: work(start, min(start + size, n_rows)), starts, min(n_threads, len(starts)) - 1)
+        _share(take, starts, min(n_threads, len(starts)) - 1)
 
 
 def _share(work: Callable[[int], None], items: range, n_helpers: int) -> None:

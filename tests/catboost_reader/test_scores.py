@@ -47,9 +47,9 @@ def test_every_kernel(name, route):
 
 
 def test_the_recipes_use_every_kind_of_part():
-    schemas = [reader.read_object(trained(name)).schema for name in ("combinations", "nan-max")]
-    assert {kind for schema in schemas for kind in schema.lookups.part_kind} == set(Part)
-    assert set(schemas[0].source_features[7:]) == {-1, 1, 3, 4, 6}
+    readings = [reader.read_object(trained(name)).forest.reading for name in ("combinations", "nan-max")]
+    assert {kind for reading in readings for kind in reading.derived.part_kind} == set(Part)
+    assert set(readings[0].source_features[7:]) == {-1, 1, 3, 4, 6}
 
 
 def test_values_at_the_borders():

@@ -10,13 +10,13 @@ from leaves_py import Model
 from leaves_py.engine.dispatch import Planner
 from leaves_py.engine.sweep import plan
 from tests import reference
-from tests.forests import probing_rows, random_forest
+from tests.forests import probing_rows, random_ensemble
 
 f32 = np.float32
 SHAPES = {
     "double": {},
     "float": {"dtype": f32},
-    "float rows, double sums": {"schema": {"precision": "float32"}},
+    "float rows, double sums": {"precision": "float32"},
     "no trees": {"sizes": ()},
     "stumps only": {"sizes": (0, 0)},
     "every size": {"sizes": tuple(range(0, 256, 15)), "dtype": f32},
@@ -50,18 +50,20 @@ SHAPES = {
     },
     "base last": {"base_last": True, "scale": 0.3, "n_outputs": 2},
     "averaged": {"average": "raw"},
-    "missing and flush": {"schema": {"missing": 2.0, "flush": float(f32(1e-35))}, "set_share": 0.2},
-    "missing that float32 lacks": {"schema": {"missing": 1e-35}},
+    "missing and flush": {"missing": 2.0, "flush": float(f32(1e-35)), "set_share": 0.2},
+    "missing that float32 lacks": {"missing": 1e-35},
 }
 
 
 @cache
 def case(shape):
-    forest = random_forest(list(SHAPES).index(shape), **SHAPES[shape])
-    X = probing_rows(forest, 700)
+    ensemble = random_ensemble(list(SHAPES).index(shape), **SHAPES[shape])
+    X = probing_rows(ensemble, 700)
     with np.errstate(over="ignore"):
         rows = [X, X.astype(f32)]
-    return forest, [(X, reference.raw_scores(forest, X), reference.leaf_numbers(forest, X)) for X in rows]
+    return ensemble, [
+        (X, reference.raw_scores(ensemble, X), reference.leaf_numbers(ensemble, X)) for X in rows
+    ]
 
 
 def scores(model, X, **options):
@@ -70,8 +72,8 @@ def scores(model, X, **options):
 
 @pytest.mark.parametrize("shape", SHAPES)
 def test_scores_and_leaves_at_ragged_sizes(route, shape):
-    forest, inputs = case(shape)
-    model = Model(forest)
+    ensemble, inputs = case(shape)
+    model = Model(ensemble)
     for X, raw, leaves in inputs:
         for n in (0, 1, 2, 5, 33, 64, 65, 128, 129, 257, 512, 513, 700):
             assert_array_equal(scores(model, X[:n]), raw[:n], strict=True)
@@ -82,8 +84,8 @@ def test_scores_and_leaves_at_ragged_sizes(route, shape):
 
 @pytest.mark.parametrize("shape", ["double", "float", "sets", "linear leaves", "larger than a crown"])
 def test_any_order_and_stride(route, shape):
-    forest, inputs = case(shape)
-    model = Model(forest)
+    ensemble, inputs = case(shape)
+    model = Model(ensemble)
     for X, raw, _ in inputs:
         assert_array_equal(scores(model, np.asfortranarray(X)), raw)
         assert_array_equal(scores(model, X[::-1]), raw[::-1])
@@ -94,10 +96,10 @@ def test_any_order_and_stride(route, shape):
 
 @pytest.mark.parametrize("shape", ["outputs", "outputs, large trees", "oblivious", "averaged", "level-wise"])
 def test_ranges_of_rounds(route, shape):
-    forest, ((X, _, leaves), _) = case(shape)
-    model, n = Model(forest), forest.n_iterations
+    ensemble, ((X, _, leaves), _) = case(shape)
+    model, n = Model(ensemble), ensemble.forest.n_iterations
     for rounds in (range(1), range(n // 2), range(1, 3), range(n // 2, n), range(n - 1, n)):
-        assert_array_equal(scores(model, X, iterations=rounds), reference.raw_scores(forest, X, rounds))
+        assert_array_equal(scores(model, X, iterations=rounds), reference.raw_scores(ensemble, X, rounds))
         assert_array_equal(model.predict_leaf(X, iterations=rounds), leaves[:, rounds])
 
 
@@ -105,27 +107,29 @@ def test_ranges_of_rounds(route, shape):
 @pytest.mark.parametrize("shape", ["outputs", "sets", "many thresholds", "larger than a crown"])
 def test_a_sweep_in_stages(route, shape, monkeypatch):
     monkeypatch.setattr(plan, "STAGE_PLANES", plan.FIRST_TEST_PLANE + 60)
-    forest, ((X, raw, _), _) = case(shape)
-    assert len(plan.sweep_plan(forest, byte_tables=False)) > 2
-    model = Model(forest)
+    ensemble, ((X, raw, _), _) = case(shape)
+    assert len(plan.sweep_plan(ensemble.forest, byte_tables=False)) > 2
+    model = Model(ensemble)
     assert_array_equal(scores(model, X), raw)
-    assert_array_equal(scores(model, X, iterations=range(2, 4)), reference.raw_scores(forest, X, range(2, 4)))
+    assert_array_equal(
+        scores(model, X, iterations=range(2, 4)), reference.raw_scores(ensemble, X, range(2, 4))
+    )
 
 
 @pytest.mark.parametrize("shape", SHAPES)
 def test_the_dispatchers_own_choices(kernel, shape):
-    forest, ((X, raw, _), _) = case(shape)
-    model = Model(forest)
+    ensemble, ((X, raw, _), _) = case(shape)
+    model = Model(ensemble)
     for n in (700, 1, 3, 20, 100, 514, 700):
         assert_array_equal(scores(model, X[:n]), raw[:n])
 
 
 @pytest.mark.parametrize("threads", [1, 2])
 def test_a_short_first_call_makes_no_plan(threads, monkeypatch):
-    forest, ((X, raw, _), _) = case("every size")
+    ensemble, ((X, raw, _), _) = case("every size")
     planned, plan = [], Planner.plan
     monkeypatch.setattr(Planner, "plan", lambda self, method: planned.append(method) or plan(self, method))
-    model, out = Model(forest), np.empty(len(X), f32)
+    model, out = Model(ensemble), np.empty(len(X), f32)
     model.predict(X, raw=True, out=out, threads=threads)
     assert not planned
     assert_array_equal(out, raw[:, 0])

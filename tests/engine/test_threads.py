@@ -15,16 +15,16 @@ from numpy.testing import assert_array_equal
 from leaves_py import InputError, Model
 from leaves_py.runtime import threads
 from tests import reference
-from tests.forests import probing_rows, random_forest
+from tests.forests import probing_rows, random_ensemble
 
-FOREST = random_forest(1, sizes=(30, 63, 300) * 5, n_outputs=3, transform="softmax", task="multiclass")
-X = probing_rows(FOREST, 6000)
+ENSEMBLE = random_ensemble(1, sizes=(30, 63, 300) * 5, n_outputs=3, transform="softmax", task="multiclass")
+X = probing_rows(ENSEMBLE, 6000)
 SWAPPED = X.astype(">f8")  # needs a copy, so even a short call is shared between threads
 
 
 @pytest.mark.parametrize("method", ["predict", "predict_proba", "predict_class", "predict_leaf"])
 def test_any_count_gives_the_same_bits(kernel, method):
-    score = getattr(Model(FOREST), method)
+    score = getattr(Model(ENSEMBLE), method)
     for rows in (np.tile(X, (8, 1)), SWAPPED, SWAPPED[:3], X[:0], X[0], X[:1500].tolist()):
         expected = score(rows, threads=1)
         for count in (None, 2, np.int64(3), 8, 10**6):
@@ -36,7 +36,7 @@ def test_any_count_gives_the_same_bits(kernel, method):
 def test_a_count_must_be_a_positive_integer(method, count):
     for rows in (X, X[0], X[:0]):
         with pytest.raises(InputError, match="threads must be a positive integer"):
-            getattr(Model(FOREST), method)(rows, threads=count)
+            getattr(Model(ENSEMBLE), method)(rows, threads=count)
 
 
 def test_ranges_cover_every_row_once():
@@ -94,22 +94,22 @@ def test_the_first_bad_row_is_named_whatever_the_count(count):
     for row in range(2900, 6000, 150):
         rows[row][3] = "high"
     with pytest.raises(InputError, match=r"row 2,?900"):
-        Model(FOREST).predict(rows, threads=count)
+        Model(ENSEMBLE).predict(rows, threads=count)
 
 
 def test_the_caller_does_the_work_if_no_thread_can_start(monkeypatch):
     def refuse(thread):
         raise RuntimeError("can't start new thread")
 
-    model, pool = Model(FOREST), ThreadPoolExecutor(4)
+    model, pool = Model(ENSEMBLE), ThreadPoolExecutor(4)
     monkeypatch.setattr(threads, "_pool", lambda: pool)
     monkeypatch.setattr(threading.Thread, "start", refuse)
     assert_array_equal(model.predict(SWAPPED, threads=4), model.predict(X, threads=1))
 
 
 def test_eight_threads_share_a_new_model(kernel):
-    model, together = Model(FOREST), threading.Barrier(8, timeout=60)
-    expected = reference.raw_scores(FOREST, X[:1500])
+    model, together = Model(ENSEMBLE), threading.Barrier(8, timeout=60)
+    expected = reference.raw_scores(ENSEMBLE, X[:1500])
 
     def calls(seed):
         rng = np.random.default_rng(seed)
@@ -127,7 +127,7 @@ def test_eight_threads_share_a_new_model(kernel):
 
 def test_python_runs_while_another_thread_scores():
     """With so long a switch interval, this thread runs again only when the other gives up the GIL."""
-    model, stage = Model(FOREST).prepare(), []
+    model, stage = Model(ENSEMBLE).prepare(), []
 
     def score():
         for _ in range(2000):
@@ -153,7 +153,7 @@ def run_with_a_model(script):
         def check():
             print(model.predict(X, threads=2).tobytes() == expected.tobytes(), flush=True)
     """
-    model = Model(FOREST)
+    model = Model(ENSEMBLE)
     given = pickle.dumps((model, X.tolist(), model.predict(X, threads=1)))
     command = [sys.executable, "-c", f"{setup}\n{script}"]
     done = subprocess.run(command, input=given, capture_output=True, timeout=120, check=True)

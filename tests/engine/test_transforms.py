@@ -7,9 +7,9 @@ import pytest
 from numpy.testing import assert_array_equal
 
 from leaves_py import Model
-from leaves_py.forest.forest import Transform
+from leaves_py.forest.link import Transform
 from leaves_py.runtime import cpu
-from tests.forests import random_forest
+from tests.forests import random_ensemble
 
 SCALE = 1.7
 
@@ -79,13 +79,13 @@ def test_accuracy_and_sameness(monkeypatch, name, dtype):
     if name == "expectiles":  # a negative start would cancel the rises, and magnify their rounding
         z[:, 0] = abs(z[:, 0])
     scale = SCALE if name in ("sigmoid", "isolation") else 1.0
-    forest = random_forest(
+    ensemble = random_ensemble(
         0, sizes=(), n_outputs=z.shape[1], dtype=dtype, transform=name, transform_scale=scale
     )
     rows, results = np.zeros((len(z), 7)), []
     for kernel in cpu.SUPPORTED:
         monkeypatch.setattr(cpu, "active", kernel)
-        model = Model(forest)
+        model = Model(ensemble)
         results.append(model.predict(rows, base_margin=z))
         assert_array_equal(results[-1], results[0], strict=True)
         for row in range(0, len(z), 197):

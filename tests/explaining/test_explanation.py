@@ -18,7 +18,7 @@ import leaves_py
 from leaves_py import InputError, Model, ModelError
 from leaves_py.explaining import memory
 from tests import corpus
-from tests.shapley import assert_close, random_forest, random_rows
+from tests.shapley import assert_close, random_ensemble, random_rows
 
 
 @pytest.fixture(scope="module")
@@ -34,7 +34,7 @@ def shop():
 
 def three_outputs():
     rng = np.random.default_rng(0)
-    return Model(random_forest(rng, 4, [9] * 6, n_outputs=3)), random_rows(rng, 5, 4)
+    return Model(random_ensemble(rng, 4, [9] * 6, n_outputs=3)), random_rows(rng, 5, 4)
 
 
 def test_every_kind_of_input_gives_the_same_values(shop):
@@ -68,7 +68,7 @@ def test_shapes(rows, axis, background):
 
 
 def test_a_model_without_splits_has_only_a_base():
-    model = Model(random_forest(np.random.default_rng(0), 3, [0, 0]))
+    model = Model(random_ensemble(np.random.default_rng(0), 3, [0, 0]))
     for options in ({}, {"interactions": True}, {"background": np.ones((2, 3))}):
         found = model.explain(np.zeros((9, 3)), **options)
         assert not found.values.any()
@@ -91,12 +91,12 @@ def test_linear_models_with_background_and_interactions():
     ("cover", "reason"), [(None, "no cover"), (0, "no cover"), (-1, "negative"), (np.nan, "finite")]
 )
 def test_a_model_without_usable_cover_needs_a_background(cover, reason):
-    forest, X = random_forest(np.random.default_rng(0), 3, [5]), np.eye(3)
-    trees = replace(forest.trees, leaf_cover=None if cover is None else np.full(6, float(cover)))
-    model = Model(replace(forest, trees=trees))
+    ensemble, X = random_ensemble(np.random.default_rng(0), 3, [5]), np.eye(3)
+    trees = replace(ensemble.forest.trees, leaf_cover=None if cover is None else np.full(6, float(cover)))
+    model = Model(ensemble.changed(trees=trees))
     with pytest.raises(ModelError, match=f"{reason}.*background="):
         model.explain(X)
-    expected = Model(forest).explain(X, background=-X).values
+    expected = Model(ensemble).explain(X, background=-X).values
     np.testing.assert_array_equal(model.explain(X, background=-X).values, expected)
 
 
@@ -116,7 +116,7 @@ def test_other_refusals():
 
 
 def test_a_result_too_large_for_memory_is_refused(monkeypatch, tmp_path):
-    model = Model(random_forest(np.random.default_rng(0), 2000, [5]))
+    model = Model(random_ensemble(np.random.default_rng(0), 2000, [5]))
     X = np.broadcast_to(np.zeros(2000), (10**7, 2000))
     with pytest.raises(InputError, match=r"320,000\.0 GB.*fewer rows"):
         model.explain(X, interactions=True)
@@ -130,7 +130,7 @@ def test_a_result_too_large_for_memory_is_refused(monkeypatch, tmp_path):
 
 @pytest.mark.parametrize("options", [{}, {"background": np.zeros((3, 12))}], ids=["cover", "background"])
 def test_memory_beyond_the_result_is_flat(options):
-    model = Model(random_forest(np.random.default_rng(0), 12, [40]))
+    model = Model(random_ensemble(np.random.default_rng(0), 12, [40]))
     X = np.broadcast_to(np.zeros(12, np.float32), (600_000, 12))
     tracemalloc.start()
     found = model.explain(X, threads=1, **options)
@@ -141,7 +141,7 @@ def test_memory_beyond_the_result_is_flat(options):
 
 def test_threads_share_a_model():
     rng = np.random.default_rng(0)
-    model, X = Model(random_forest(rng, 8, [50] * 20)), random_rows(rng, 64, 8)
+    model, X = Model(random_ensemble(rng, 8, [50] * 20)), random_rows(rng, 64, 8)
 
     def explain(n):
         found = model.explain(X[:n], iterations=n % 20 + 1)

@@ -13,7 +13,7 @@ from tests.shapley import (
     by_enumeration,
     expected_score,
     mixed_score,
-    random_forest,
+    random_ensemble,
     random_rows,
 )
 
@@ -29,21 +29,26 @@ SHAPES = [
 @cache
 def solved(number, dtype, n_background):
     rng = np.random.default_rng(number)
-    forest = random_forest(rng, dtype=dtype, **SHAPES[number])
-    n_features = forest.schema.n_features
+    ensemble = random_ensemble(rng, dtype=dtype, **SHAPES[number])
+    n_features = ensemble.schema.n_features
     X, background = random_rows(rng, 150, n_features), random_rows(rng, n_background, n_features)
     if not n_background:
-        return forest, X, None, by_enumeration(partial(expected_score, forest, X), n_features)
+        return ensemble, X, None, by_enumeration(partial(expected_score, ensemble, X), n_features)
     X = X[:70]
-    return forest, X, background, by_enumeration(lambda s: mixed_score(forest, X, s, background), n_features)
+    return (
+        ensemble,
+        X,
+        background,
+        by_enumeration(lambda s: mixed_score(ensemble, X, s, background), n_features),
+    )
 
 
 @pytest.mark.parametrize("n_background", [0, 1, 67])
 @pytest.mark.parametrize("dtype", [np.float32, np.float64])
 @pytest.mark.parametrize("number", range(len(SHAPES)))
 def test_values_and_interactions_equal_enumeration(kernel, number, dtype, n_background):
-    forest, X, background, (values, pairs, base) = solved(number, dtype, n_background)
-    model, scale = Model(forest), reference.raw_scores(forest, X)
+    ensemble, X, background, (values, pairs, base) = solved(number, dtype, n_background)
+    model, scale = Model(ensemble), reference.raw_scores(ensemble, X)
     for n_rows in (1, 2, 9, 33, len(X)):
         for interactions, expected in ((False, values), (True, pairs)):
             found = model.explain(X[:n_rows], interactions=interactions, background=background)
@@ -54,10 +59,10 @@ def test_values_and_interactions_equal_enumeration(kernel, number, dtype, n_back
 
 def chain_of_ands(depth, dtype):
     """A tree worth 1 where all its features are at least 0. Each split sends 0.99 of its cover on."""
-    forest = random_forest(np.random.default_rng(0), depth, [depth], dtype=dtype)
+    ensemble = random_ensemble(np.random.default_rng(0), depth, [depth], dtype=dtype)
     children = np.stack([~np.arange(depth), np.r_[1:depth, ~depth]], axis=1).astype(np.int32)
     trees = replace(
-        forest.trees,
+        ensemble.forest.trees,
         feature=np.arange(depth, dtype=np.int32),
         threshold=np.zeros(depth),
         children=children,
@@ -67,7 +72,7 @@ def chain_of_ands(depth, dtype):
         value=(np.arange(depth + 1) == depth).astype(dtype)[:, None],
         leaf_cover=np.r_[0.01 * 0.99 ** np.arange(depth), 0.99**depth],
     )
-    return replace(forest, trees=trees, base=np.zeros(1, dtype))
+    return ensemble.changed(trees=trees, base=np.zeros(1, dtype))
 
 
 @pytest.mark.parametrize("dtype", [np.float32, np.float64])
@@ -90,9 +95,9 @@ def test_deep_paths_of_distinct_features(kernel, depth, dtype):
 @pytest.mark.parametrize("seed", range(3))
 def test_kernels_agree_on_deep_random_trees(kernel, seed):
     rng = np.random.default_rng(seed)
-    forest = random_forest(rng, 90, [150, 30], chain=True)
-    model, X = Model(forest), random_rows(rng, 40, 90)
-    raw = reference.raw_scores(forest, X)[:, 0]
+    ensemble = random_ensemble(rng, 90, [150, 30], chain=True)
+    model, X = Model(ensemble), random_rows(rng, 40, 90)
+    raw = reference.raw_scores(ensemble, X)[:, 0]
     # Rows close to the background reach deep leaves together.
     for background in (None, np.where(rng.random((40, 90)) < 0.95, X, X[::-1])):
         pairs = model.explain(X, background=background, interactions=True)
@@ -109,10 +114,10 @@ def test_kernels_agree_on_deep_random_trees(kernel, seed):
 @pytest.mark.parametrize("rounds", [range(5), range(2), range(1, 4)], ids=str)
 def test_values_sum_to_the_raw_score_of_any_rounds(fields, rounds):
     rng = np.random.default_rng(1)
-    forest = random_forest(rng, 6, [9, 0, 14, 3, 0], n_outputs=2, **fields)
-    model, X = Model(forest), random_rows(rng, 20, 6)
+    ensemble = random_ensemble(rng, 6, [9, 0, 14, 3, 0], n_outputs=2, **fields)
+    model, X = Model(ensemble), random_rows(rng, 20, 6)
     model.explain(X)
-    raw = reference.raw_scores(forest, X, rounds)
+    raw = reference.raw_scores(ensemble, X, rounds)
     for background in (None, X[:5]):
         found = model.explain(X, iterations=rounds, background=background)
         assert_close(found.values.sum(axis=1) + found.base_values, raw, raw, np.float64)
@@ -122,7 +127,7 @@ def test_values_sum_to_the_raw_score_of_any_rounds(fields, rounds):
 @pytest.mark.parametrize("dtype", [np.float32, np.float64])
 def test_thread_count_changes_no_bit(kernel, n_rows, dtype):
     rng = np.random.default_rng(2)
-    model, X = Model(random_forest(rng, 20, [60] * 50, dtype=dtype)), random_rows(rng, n_rows, 20)
+    model, X = Model(random_ensemble(rng, 20, [60] * 50, dtype=dtype)), random_rows(rng, n_rows, 20)
     for options in ({}, {"interactions": True}, {"background": random_rows(rng, 90, 20)}):
         one, many = (model.explain(X, threads=threads, **options) for threads in (1, 7))
         np.testing.assert_array_equal(one.values, many.values)

@@ -16,8 +16,8 @@ import pyarrow as pa
 import pytest
 from numpy.testing import assert_array_equal
 
+import leaves_py
 from leaves_py import InputError, loading
-from leaves_py.inputs import Encoder
 from tests.inputs import shop
 
 both = pytest.mark.parametrize("trainer", shop.TRAINERS)
@@ -142,18 +142,18 @@ def test_reading_leaks_no_reference():
 
 
 def test_an_encoder_frees_its_model_without_the_cycle_collector():
-    forest = loading.read_object(shop.booster("lightgbm"))
-    encoder, alive = Encoder(forest), weakref.ref(forest)
+    ensemble = loading.read_object(shop.booster("lightgbm"))
+    encoder, alive = leaves_py.Model(ensemble)._encoder, weakref.ref(ensemble.schema)
     encoder.quick(ROW)
     gc.disable()
     try:
-        del encoder, forest
+        del encoder, ensemble
         assert alive() is None
     finally:
         gc.enable()
 
 
 def test_a_row_that_is_still_held_is_not_overwritten():
-    encoder = Encoder(loading.read_object(shop.booster("lightgbm")))
+    encoder = leaves_py.load(shop.booster("lightgbm"))._encoder
     rows = [encoder.quick(ROW | {"age": age})[None] for age in (1, 2)]
     assert [row[0, 0] for row in rows] == [1, 2]

@@ -6,7 +6,6 @@ import pickle
 import subprocess
 import sys
 import tracemalloc
-from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -18,22 +17,23 @@ import leaves_py
 from leaves_py import InputError, Model, ModelError
 from leaves_py.runtime import cpu, threads
 from tests import reference
-from tests.forests import probing_rows, random_forest
+from tests.forests import probing_rows, random_ensemble
 
 NAMES = tuple("abcdefg")
-SCHEMA = {"feature_names": NAMES}
-BINARY = random_forest(0, schema=SCHEMA, transform="sigmoid", task="binary", classes=("no", "yes"))
-THREE = random_forest(2, schema=SCHEMA, n_outputs=3, dtype=np.float32, transform="softmax", task="multiclass")
+BINARY = random_ensemble(0, feature_names=NAMES, transform="sigmoid", task="binary", classes=("no", "yes"))
+THREE = random_ensemble(
+    2, feature_names=NAMES, n_outputs=3, dtype=np.float32, transform="softmax", task="multiclass"
+)
 X = probing_rows(BINARY, 1300)
 METHODS = ("predict", "predict_proba", "predict_class", "predict_leaf")
 
-each_forest = pytest.mark.parametrize("forest", [BINARY, THREE], ids=["binary", "three classes"])
+each_ensemble = pytest.mark.parametrize("ensemble", [BINARY, THREE], ids=["binary", "three classes"])
 
 
-@each_forest
+@each_ensemble
 @pytest.mark.parametrize("method", METHODS)
-def test_one_row_has_no_row_axis_and_no_rows_keep_their_shape(forest, method):
-    score = getattr(Model(forest), method)
+def test_one_row_has_no_row_axis_and_no_rows_keep_their_shape(ensemble, method):
+    score = getattr(Model(ensemble), method)
     expected = score(X)
     named = dict(zip(NAMES, X[5].tolist(), strict=True))
     for row in (X[5], X[5].tolist(), tuple(X[5]), X[5].astype(object), named, pd.Series(named)):
@@ -49,10 +49,10 @@ def test_one_row_has_no_row_axis_and_no_rows_keep_their_shape(forest, method):
         assert_array_equal(score(rows), expected[:0], strict=True)
 
 
-@each_forest
+@each_ensemble
 @pytest.mark.parametrize("count", [1, 3])
-def test_out_of_any_strides(forest, count):
-    model = Model(forest)
+def test_out_of_any_strides(ensemble, count):
+    model = Model(ensemble)
     expected = model.predict(X)
     spaced = np.zeros((2 * len(X), *expected.shape[1:]), expected.dtype)
     unaligned = np.zeros(expected.nbytes + 1, np.uint8)[1:].view(expected.dtype).reshape(expected.shape)
@@ -75,7 +75,7 @@ def test_out_may_overlap_the_input(wrap, place):
 
 @pytest.mark.parametrize("step", [1, -1])
 def test_out_may_be_the_margin(step):
-    model, margin = Model(replace(BINARY, base_last=True)), np.linspace(-1, 1, len(X))
+    model, margin = Model(BINARY.changed(base_last=True)), np.linspace(-1, 1, len(X))
     expected = model.predict(X, base_margin=margin)
     assert_array_equal(model.predict(X, base_margin=margin, out=margin[::step], threads=2), expected)
 
@@ -97,13 +97,13 @@ def test_an_out_that_does_not_fit_is_left_alone(out, message):
     assert not np.any(out)
 
 
-@each_forest
+@each_ensemble
 @pytest.mark.parametrize("base_last", [False, True])
-def test_a_margin_replaces_the_base_score_row_by_row(route, forest, base_last):
-    forest = replace(forest, base_last=base_last)
-    bases = np.random.default_rng(0).integers(-3, 4, (4, forest.n_outputs))
-    margin, model = np.resize(bases, (len(X), forest.n_outputs)), Model(forest)
-    others = [Model(replace(forest, base=base.astype(forest.base.dtype))) for base in bases]
+def test_a_margin_replaces_the_base_score_row_by_row(route, ensemble, base_last):
+    ensemble = ensemble.changed(base_last=base_last)
+    bases = np.random.default_rng(0).integers(-3, 4, (4, ensemble.forest.n_outputs))
+    margin, model = np.resize(bases, (len(X), ensemble.forest.n_outputs)), Model(ensemble)
+    others = [Model(ensemble.changed(base=base.astype(ensemble.forest.base.dtype))) for base in bases]
     forms = margin, margin.astype("f4", order="F"), margin.ravel(), margin.tolist(), pd.DataFrame(margin)
     for method in METHODS[:3]:
         for given in forms:
@@ -133,16 +133,16 @@ def test_a_margin_that_does_not_fit(margin, message):
 @pytest.mark.parametrize("average", ["raw", "prediction"])
 def test_a_forest_that_averages_takes_no_margin(average):
     with pytest.raises(InputError, match="averages its trees"):
-        Model(replace(BINARY, average=average)).predict(X[:2], base_margin=[0, 1])
+        Model(BINARY.changed(average=average)).predict(X[:2], base_margin=[0, 1])
 
 
 @pytest.mark.parametrize("method", METHODS)
 def test_iterations_default_to_the_best_round(method):
-    whole, stopped = (getattr(Model(replace(THREE, best_iterations=best)), method) for best in (None, 4))
+    whole, stopped = (getattr(Model(THREE.changed(best_iterations=best)), method) for best in (None, 4))
     for rows in (X, X[0], X[:600].tolist()):
         for four in (4, np.int32(4), range(4)):
             assert_array_equal(whole(rows, iterations=four), stopped(rows))
-        assert_array_equal(stopped(rows, iterations=THREE.n_iterations), whole(rows))
+        assert_array_equal(stopped(rows, iterations=THREE.forest.n_iterations), whole(rows))
     assert not np.array_equal(whole(X), stopped(X))
 
 
@@ -157,9 +157,9 @@ def test_iterations_that_do_not_fit(method, iterations):
 
 
 def test_a_base_that_belongs_to_the_first_round():
-    forest = replace(THREE, base_last=True, base_in_first_round=True, base=np.float32([1, -np.inf, 2]))
-    model, later = Model(forest), replace(forest, base=np.float32([0, -np.inf, 0]))
-    for rounds, like in ((range(3), forest), (range(1, 5), later)):
+    ensemble = THREE.changed(base_last=True, base_in_first_round=True, base=np.float32([1, -np.inf, 2]))
+    model, later = Model(ensemble), ensemble.changed(base=np.float32([0, -np.inf, 0]))
+    for rounds, like in ((range(3), ensemble), (range(1, 5), later)):
         expected = reference.raw_scores(like, X, rounds)
         assert_array_equal(model.predict(X, raw=True, iterations=rounds), expected)
         assert_array_equal(model.predict(X[0], raw=True, iterations=rounds), expected[0])
@@ -178,17 +178,17 @@ def test_an_explained_dict_row_outlives_later_calls():
 
 
 def test_a_file_without_its_objective_gives_raw_scores_only():
-    model = Model(random_forest(0, transform="unknown"))
-    assert_array_equal(model.predict(X, raw=True), Model(random_forest(0)).predict(X))
+    model = Model(random_ensemble(0, transform="unknown"))
+    assert_array_equal(model.predict(X, raw=True), Model(random_ensemble(0)).predict(X))
     for method in METHODS[:3]:
         with pytest.raises(ModelError, match="raw=True"):
             getattr(model, method)(X[0])
 
 
-@each_forest
+@each_ensemble
 @pytest.mark.parametrize("clone", [copy.deepcopy, lambda model: pickle.loads(pickle.dumps(model.prepare()))])
-def test_a_copy_answers_alike(forest, clone):
-    model = Model(replace(forest, best_iterations=5))
+def test_a_copy_answers_alike(ensemble, clone):
+    model = Model(ensemble.changed(best_iterations=5))
     other = clone(model)
     for method in METHODS:
         assert_array_equal(getattr(other, method)(X), getattr(model, method)(X), strict=True)
@@ -218,13 +218,13 @@ CALLS = {
 }
 
 
-@each_forest
+@each_ensemble
 @pytest.mark.parametrize("call", CALLS)
-def test_memory_beyond_the_result_does_not_grow_with_the_rows(monkeypatch, forest, call):
+def test_memory_beyond_the_result_does_not_grow_with_the_rows(monkeypatch, ensemble, call):
     monkeypatch.setattr(threads, "BYTES_PER_RANGE", 1 << 16)
     monkeypatch.setattr(threads, "SECONDS_PER_RANGE", 1e-3)
     monkeypatch.setattr(threads, "cgroup_cpus", lambda: 2)
-    model, rows = Model(forest), np.ones((400_000, 7), np.float32)
+    model, rows = Model(ensemble), np.ones((400_000, 7), np.float32)
     out = model.predict(rows, threads=2)
     tracemalloc.start()
     try:
@@ -256,4 +256,4 @@ def test_an_instruction_set_that_cannot_run_fails_the_import():
 def test_a_model_runs_the_build_that_is_named(kernel):
     suffix = "" if kernel == "portable" else f"_{kernel}"
     assert leaves_py.kernel() == kernel
-    assert type(Model(BINARY)._engine.scorer).__module__.endswith(f"_kernels{suffix}")
+    assert type(Model(BINARY)._routes.scorer).__module__.endswith(f"_kernels{suffix}")

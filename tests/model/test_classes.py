@@ -1,7 +1,5 @@
 """`predict_proba` and `predict_class`, against the live wrappers of XGBoost and LightGBM."""
 
-from dataclasses import replace
-
 import numpy as np
 import pytest
 import scipy.special
@@ -11,7 +9,7 @@ from xgboost import XGBClassifier
 
 import leaves_py
 from leaves_py import InputError, Model
-from tests.forests import probing_rows, random_forest
+from tests.forests import probing_rows, random_ensemble
 from tests.sklearn_cases import data, target
 
 X, SCORE = data(holes=0.05)
@@ -49,7 +47,7 @@ CASES = {
     "multi-label logitraw": (xgb("binary:logitraw"), "flags"),
     "multi-label hinge": (xgb("binary:hinge"), "flags"),
     "multi-label vectors": (xgb("binary:logistic", multi_strategy="multi_output_tree"), "flags"),
-    "xgboost forest": (xgb("multi:softprob", num_parallel_tree=3, subsample=0.7), "0 to 2"),
+    "xgboost ensemble": (xgb("multi:softprob", num_parallel_tree=3, subsample=0.7), "0 to 2"),
     "binary": (lgb("binary"), "two"),
     "binary, steeper": (lgb("binary", sigmoid=2.5), "rare"),
     "cross_entropy": (lgb("cross_entropy"), "two"),
@@ -58,8 +56,8 @@ CASES = {
     "multiclass": (lgb("multiclass"), "four"),
     "multiclass of two": (lgb("multiclass", num_class=2), "two"),
     "multiclassova": (lgb("multiclassova", sigmoid=0.5), "four"),
-    "binary forest": (lgb("binary", **BAGGED), "two"),
-    "multiclass forest": (lgb("multiclass", **BAGGED), "four"),
+    "binary ensemble": (lgb("binary", **BAGGED), "two"),
+    "multiclass ensemble": (lgb("multiclass", **BAGGED), "four"),
     "one class": (lgb("binary"), "one"),
 }
 
@@ -127,7 +125,7 @@ def test_a_custom_lightgbm_objective_has_classes_but_no_probabilities():
 @pytest.mark.parametrize("method", ["predict_proba", "predict_class"])
 def test_a_regressor_has_no_classes(method):
     with pytest.raises(InputError, match=r"not a classifier.*use predict"):
-        getattr(Model(random_forest(0)), method)(np.zeros(7))
+        getattr(Model(random_ensemble(0)), method)(np.zeros(7))
 
 
 @pytest.mark.parametrize(
@@ -142,24 +140,24 @@ def test_a_regressor_has_no_classes(method):
 )
 def test_each_rule_at_its_boundary(rule, threshold, expected):
     fields = {"transform": "sigmoid", "task": "binary", "class_rule": rule, "class_threshold": threshold}
-    model, scores = Model(random_forest(0, sizes=(), **fields)), [-1, 0, 1e-300, 1]
+    model, scores = Model(random_ensemble(0, sizes=(), **fields)), [-1, 0, 1e-300, 1]
     assert model.predict_class(np.zeros((4, 7)), base_margin=scores).tolist() == expected
     assert [model.predict_class(np.zeros(7), base_margin=score) for score in scores] == expected
 
 
 @pytest.mark.parametrize("labels", [("a", "bb", ""), (1, "1", 2.5), (-1.5, 0.0, 3.0), (2**70, 0, 1)])
 def test_labels_keep_their_types(labels):
-    forest = random_forest(2, n_outputs=3, transform="softmax", task="multiclass")
-    rows = probing_rows(forest, 50)
-    expected = [labels[index] for index in Model(forest).predict_class(rows)]
-    model = Model(replace(forest, classes=labels))
+    ensemble = random_ensemble(2, n_outputs=3, transform="softmax", task="multiclass")
+    rows = probing_rows(ensemble, 50)
+    expected = [labels[index] for index in Model(ensemble).predict_class(rows)]
+    model = Model(ensemble.changed(classes=labels))
     assert repr(model.predict_class(rows).tolist()) == repr(expected)
     assert repr([model.predict_class(row) for row in rows]) == repr(expected)
 
 
 def test_one_class():
-    forest = replace(random_forest(0, sizes=(), task="multiclass", classes=("only",)), base=np.ones(1))
-    model = Model(forest)
+    ensemble = random_ensemble(0, sizes=(), task="multiclass", classes=("only",)).changed(base=np.ones(1))
+    model = Model(ensemble)
     for rows in (np.zeros((3, 7)), np.zeros((3, 7), int), np.zeros((0, 7)), np.zeros(7)):
         assert_array_equal(model.predict_proba(rows), np.ones((*rows.shape[:-1], 1)), strict=True)
         assert_array_equal(model.predict_class(rows), np.full(rows.shape[:-1], "only"), strict=True)

@@ -8,10 +8,11 @@ import pytest
 from leaves_py import ModelError
 from leaves_py.forest import trees
 from leaves_py.forest.forest import LinearModel
-from leaves_py.forest.schema import Schema
-from tests.forests import random_forest
+from leaves_py.forest.reading import Reading
+from tests.forests import random_ensemble
 
-FOREST = random_forest(1, sizes=(3, 0, 4), growth="level", n_outputs=2, set_share=0.5, linear=True)
+ENSEMBLE = random_ensemble(1, sizes=(3, 0, 4), growth="level", n_outputs=2, set_share=0.5, linear=True)
+FOREST = ENSEMBLE.forest
 TREES, LINEAR = FOREST.trees, FOREST.linear_leaves
 
 
@@ -77,17 +78,20 @@ def test_faults_in_trees(change, message):
         ({"best_iterations": 0}, "best round"),
         ({"best_iterations": 4}, "best round"),
         ({"classes": ("a", "b", "c")}, "3 class labels for 2 classes"),
-        ({"task": "binary_pair"}, "must hold both classes"),
+        ({"predicted_output": 1}, "must hold both classes"),
         ({"transform": "mean_and_variance", "base": np.zeros(3)}, "needs 2 outputs"),
         ({"linear_leaves": replace(LINEAR, feature=changed(LINEAR.feature, 0, 7))}, "feature beyond"),
-        ({"linear_leaves": random_forest(0, linear=True).linear_leaves}, "do not match the trees' leaves"),
+        (
+            {"linear_leaves": random_ensemble(0, linear=True).forest.linear_leaves},
+            "do not match the trees' leaves",
+        ),
         ({"linear_model": LinearModel(weights=np.zeros((7, 2), "f4"), bias=np.zeros(2, "f4"))}, "weights"),
-        ({"schema": Schema(n_features=1)}, "the model has 1 features"),
+        ({"reading": Reading(n_features=1)}, "the model has 1 features"),
     ],
 )
 def test_faults_in_a_forest(change, message):
     with pytest.raises(ModelError, match=message):
-        replace(FOREST, **change)
+        ENSEMBLE.changed(**change)
 
 
 @pytest.mark.parametrize("part", [FOREST, TREES, LINEAR], ids=lambda part: type(part).__name__)
@@ -106,7 +110,7 @@ def test_every_array_is_read_only_and_checked(part):
 
 def test_limits(monkeypatch):
     with pytest.raises(ModelError, match="deeper than the limit of 16"):
-        random_forest(0, sizes=(17,), growth="oblivious")
+        random_ensemble(0, sizes=(17,), growth="oblivious")
     monkeypatch.setattr(trees, "MAX_LEAVES", 9)
     with pytest.raises(ModelError, match="10 leaves; the limit is 9"):
         replace(TREES)

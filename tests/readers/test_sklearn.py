@@ -89,7 +89,7 @@ def name_of(value):
 
 def edge_rows(estimator, X):
     """Rows that put a value on thresholds, and on the floats of both precisions beside them."""
-    trees, random = read_object(estimator).trees, np.random.default_rng(0)
+    trees, random = read_object(estimator).forest.trees, np.random.default_rng(0)
     rows = [X]
     splits = random.permutation(np.flatnonzero(np.abs(trees.threshold) < 1e30))[:200]
     at = np.nextafter(trees.threshold[splits], -np.inf)

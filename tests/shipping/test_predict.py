@@ -118,7 +118,7 @@ def test_labels_of_every_type_survive_csv(command, tmp_path, case):
     options = {}
     if case.library == "lightgbm":  # its label lists have no names, and a CSV has no types to tell them by
         names = case.rows.select_dtypes("category").columns
-        options["categories"] = dict(zip(names, case.forest().schema.unnamed_labels, strict=True))
+        options["categories"] = dict(zip(names, case.ensemble().schema.unnamed_labels, strict=True))
     case.load(**options).save(model := tmp_path / "model.leaves")
     widened = case.rows.astype(dict.fromkeys(case.rows.select_dtypes("float32"), "float64"))
     pl.from_pandas(widened).write_csv(rows := tmp_path / "rows.csv")  # which tells "" from a missing value

@@ -12,7 +12,10 @@ from leaves_py.analysis.uplift import display, experiment, growth
 from leaves_py.analysis.uplift.qini import qini_score
 from leaves_py.errors import InputError
 from leaves_py.forest.arrays import Array, starts_of
+from leaves_py.forest.ensemble import Ensemble
 from leaves_py.forest.forest import Forest
+from leaves_py.forest.link import Link
+from leaves_py.forest.reading import Reading
 from leaves_py.forest.schema import Schema
 from leaves_py.forest.trees import Trees, set_boundaries
 from leaves_py.model import Model
@@ -94,7 +97,7 @@ class UpliftTree(BaseEstimator):  # type: ignore[misc]
         schema = Schema(
             n_features=len(names), feature_names=names if named else None, categories=table.labels
         )
-        self._model = Model(_forest(self.root_, schema))
+        self._model = Model(_ensemble(self.root_, schema))
         return self
 
     def to_model(self) -> Model:
@@ -188,7 +191,7 @@ def _whole_columns(table: Table, names: tuple[str, ...]) -> list[display.Conditi
     ]
 
 
-def _forest(root: growth.Node, schema: Schema) -> Forest:
+def _ensemble(root: growth.Node, schema: Schema) -> Ensemble:
     forks = [node for node in root.walk() if node.split]
     leaves = [node for node in root.walk() if not node.split]
     splits = [node.split for node in forks if node.split]
@@ -217,11 +220,6 @@ def _forest(root: growth.Node, schema: Schema) -> Forest:
         leaf_cover=np.array([node.counts.sum() for node in leaves], np.float64),
         gain=np.array([split.gain * node.counts[0].sum() for split, node in zip(splits, forks, strict=True)]),
     )
-    return Forest(
-        schema=schema,
-        trees=trees,
-        base=np.zeros(1),
-        iteration_starts=starts_of([1]),
-        trainer="leaves_py",
-        objective="uplift",
-    )
+    reading = Reading(n_features=schema.n_features)
+    forest = Forest(reading=reading, trees=trees, base=np.zeros(1), iteration_starts=starts_of([1]))
+    return Ensemble(schema, Link(forest=forest, trainer="leaves_py", objective="uplift"))

@@ -1,15 +1,15 @@
 import numpy as np
 
 from leaves_py.forest.arrays import Array
-from leaves_py.forest.derived import Lookups
+from leaves_py.forest.derived import Derived
 
 class Deriver:
     """`parts` has the kind, place and operand of each distinct part, and `numbers` picks among them for each
-    part of the lookups. The result begins with the places in `own`; `targets` places the other columns."""
+    part of the derived. The result begins with the places in `own`; `targets` places the other columns."""
 
     def __init__(
         self,
-        lookups: Lookups,
+        derived: Derived,
         values: Array,
         parts: Array,
         numbers: Array,

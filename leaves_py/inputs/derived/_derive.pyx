@@ -1,4 +1,4 @@
-"""Works out the columns of `Lookups`. Rows go in tiles, so that each step is a short loop over a tile."""
+"""Works out the columns of `Derived`. Rows go in tiles, so that each step is a short loop over a tile."""
 
 cimport cython
 cimport numpy as cnp
@@ -58,12 +58,12 @@ cdef class Deriver:
     cdef object owners
 
     def __cinit__(
-        self, lookups, const float[::1] values, parts, const int32_t[::1] numbers, own,
+        self, derived, const float[::1] values, parts, const int32_t[::1] numbers, own,
         const int32_t[::1] targets, float missing,
     ):
-        cdef const uint64_t[::1] keys = np.append(lookups.keys, np.uint64(0))  # an empty slot reads one on
-        cdef const int64_t[::1] part_starts = lookups.part_starts, key_starts = lookups.key_starts
-        cdef const int64_t[::1] column_starts = lookups.column_starts
+        cdef const uint64_t[::1] keys = np.append(derived.keys, np.uint64(0))  # an empty slot reads one on
+        cdef const int64_t[::1] part_starts = derived.part_starts, key_starts = derived.key_starts
+        cdef const int64_t[::1] column_starts = derived.column_starts
         n_bits = np.frexp(np.diff(key_starts))[1].astype(np.int64)
         cdef const int64_t[::1] slot_starts = starts_of(np.where(n_bits < 9, 16, 4) << n_bits)
         cdef uint32_t[::1] slots = np.repeat(np.diff(key_starts).astype(np.uint32), np.diff(slot_starts))

@@ -3,8 +3,8 @@
 import numpy as np
 
 from leaves_py.forest.arrays import Array
-from leaves_py.forest.derived import Lookups
-from leaves_py.forest.forest import Forest
+from leaves_py.forest.derived import Derived
+from leaves_py.forest.reading import Reading
 from leaves_py.forest.schema import Label
 from leaves_py.inputs.derived._derive import Deriver
 from leaves_py.inputs.values import BadValue
@@ -25,21 +25,20 @@ def hash_of(label: Label, row: int) -> float:
     return float((CityHash64(text) + 2**31) % 2**32 - 2**31)
 
 
-def deriver(forest: Forest, lookups: Lookups, places: Array) -> Deriver:
+def deriver(reading: Reading, derived: Derived, used: Array, places: Array) -> Deriver:
     """From the features at `places` of a matrix to a matrix of the forest's used columns."""
-    schema, used = forest.schema, forest.used_features
-    n_own = int(np.searchsorted(used, schema.n_features))
-    targets = np.full(lookups.n_columns, -1, np.int32)
-    targets[used[n_own:] - schema.n_features] = np.arange(n_own, len(used))
+    n_own = int(np.searchsorted(used, reading.n_features))
+    targets = np.full(derived.n_columns, -1, np.int32)
+    targets[used[n_own:] - reading.n_features] = np.arange(n_own, len(used))
     # Many combinations share a part, which is then worked out once.
-    parts = np.column_stack([lookups.part_kind, places[lookups.part_feature], lookups.part_operand])
+    parts = np.column_stack([derived.part_kind, places[derived.part_feature], derived.part_operand])
     distinct, part_numbers = np.unique(parts, axis=0, return_inverse=True)
     with np.errstate(over="ignore"):
-        missing, values = np.float32(schema.missing), lookups.values
+        missing, values = np.float32(reading.missing), derived.values
     if (values == missing).any():  # a statistic is not missing because it happens to equal `missing`
         values = np.where(values == missing, np.nextafter(missing, np.float32(np.inf)), values)
     return Deriver(
-        lookups,
+        derived,
         values,
         distinct,
         part_numbers.ravel().astype(np.int32),

@@ -7,8 +7,8 @@ import numpy as np
 
 from leaves_py.errors import InputError
 from leaves_py.forest.arrays import Array
-from leaves_py.forest.forest import Forest
-from leaves_py.forest.schema import Label, Labels
+from leaves_py.forest.reading import Reading
+from leaves_py.forest.schema import Label, Labels, Schema
 from leaves_py.inputs.labels._coder import Coder, Layout
 from leaves_py.inputs.labels.matching import Matcher
 from leaves_py.inputs.names import Names
@@ -33,19 +33,16 @@ def describe(names: tuple[str, ...] | None, fault: BadValue, feature: int, coder
 class Features:
     """Everything here is worked out on first use, so that loading a model pays for none of it."""
 
-    def __init__(self, forest: Forest) -> None:
-        self._forest, self.schema = forest, forest.schema
-        self.names = Names(forest.schema, joins_words=forest.trainer == "lightgbm")
+    def __init__(self, schema: Schema, reading: Reading, used: Array) -> None:
+        self.schema, self._reading, self._used = schema, reading, used
+        self.names = Names(schema)
         self._coders: dict[Labels | None, Coder] = {None: NUMERIC, "codes": CODES}
         self._layouts: dict[bytes, Layout] = {}
 
     @cached_property
     def kept(self) -> Array:
         """The features whose values are needed, ascending."""
-        used = self._forest.used_features
-        if self.schema.lookups is None:
-            return used
-        return np.union1d(used[used < self.schema.n_features], self.schema.lookups.part_feature)
+        return self._reading.features_behind(self._used)
 
     @cached_property
     def places(self) -> Array:
@@ -136,12 +133,11 @@ class Features:
             from leaves_py.inputs.derived.hashing import hash_of
 
             return Coder(kind, hash_of=hash_of)
-        codes = np.arange(len(labels), dtype=self.schema.precision)
-        # A label is not missing because its code happens to equal `missing`, except in XGBoost itself.
-        if self._forest.trainer != "xgboost":
-            clash = codes == self.schema.missing
+        codes = np.arange(len(labels), dtype=self._reading.precision)
+        if not self._reading.codes_can_be_missing:
+            clash = codes == self._reading.missing
             codes[clash] = np.nextafter(codes[clash], np.inf)
-        return Coder(kind, labels, codes.tolist(), self.schema.unseen, self.schema.missing)
+        return Coder(kind, labels, codes.tolist(), self.schema.unseen, self._reading.missing)
 
     def key(self, feature: int) -> str | int:
         """What users call a feature."""

@@ -1,4 +1,4 @@
-"""Turns one-hot values and CTR counts into `Lookups`, with every statistic worked out ahead."""
+"""Turns one-hot values and CTR counts into `Derived`, with every statistic worked out ahead."""
 
 from collections.abc import Callable
 from typing import NamedTuple
@@ -7,7 +7,7 @@ import numpy as np
 
 from leaves_py.errors import ModelError
 from leaves_py.forest.arrays import Array, starts_of
-from leaves_py.forest.derived import MULTIPLIER, Lookups, Part
+from leaves_py.forest.derived import MULTIPLIER, Derived, Part
 from leaves_py.readers.catboost.saved import Combination, Counts, Ctr, Saved
 from leaves_py.readers.parsing.fields import damaged
 
@@ -72,8 +72,8 @@ def _ctr_table(ctrs: list[Ctr], saved: Saved) -> Table:
     return Table(ctrs[0].combination, keys, values)
 
 
-def to_lookups(saved: Saved) -> tuple[Lookups | None, list[int]]:
-    """The lookups, and the column among them of each one-hot feature and then of each CTR."""
+def to_derived(saved: Saved) -> tuple[Derived | None, list[int]]:
+    """The derived, and the column among them of each one-hot feature and then of each CTR."""
     groups: dict[Combination, list[int]] = {}
     for number, ctr in enumerate(saved.ctrs):
         if ctr.table not in saved.counts:
@@ -89,7 +89,7 @@ def to_lookups(saved: Saved) -> tuple[Lookups | None, list[int]]:
     parts_of = _part_finder(saved)
     parts = [parts_of(table.combination) for table in tables]
     flat = np.array([part for own in parts for part in own], np.float64).reshape(-1, 3)
-    lookups = Lookups(
+    derived = Derived(
         part_starts=starts_of(list(map(len, parts))),
         part_kind=flat[:, 0].astype(np.uint8),
         part_feature=flat[:, 1].astype(np.int32),
@@ -101,7 +101,7 @@ def to_lookups(saved: Saved) -> tuple[Lookups | None, list[int]]:
     )
     first = len(saved.one_hots)
     order = np.argsort([number for group in groups.values() for number in group])
-    return lookups, [*range(first), *(first + order).tolist()]
+    return derived, [*range(first), *(first + order).tolist()]
 
 
 def _part_finder(saved: Saved) -> Callable[[Combination], list[tuple[Part, int, float]]]:

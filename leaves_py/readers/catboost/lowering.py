@@ -1,4 +1,4 @@
-"""From CatBoost's own terms to a `Forest`."""
+"""From CatBoost's own terms to an `Ensemble`."""
 
 from typing import Any
 
@@ -6,29 +6,30 @@ import numpy as np
 
 from leaves_py.errors import ModelError
 from leaves_py.forest.arrays import Array, starts_of
+from leaves_py.forest.ensemble import Ensemble
 from leaves_py.forest.forest import Forest
 from leaves_py.forest.limits import MAX_FEATURES, MAX_LEAVES, MAX_OBLIVIOUS_DEPTH
+from leaves_py.forest.link import Link
+from leaves_py.forest.reading import Reading
 from leaves_py.forest.schema import Schema
 from leaves_py.forest.trees import Trees, above, from_nodes
-from leaves_py.readers.catboost.ctrs import to_lookups
+from leaves_py.readers.catboost.ctrs import to_derived
 from leaves_py.readers.catboost.objectives import Objective, read_objective
 from leaves_py.readers.catboost.saved import CatFeature, FloatFeature, Links, Saved
 from leaves_py.readers.parsing.fields import damaged
 
 
 @np.errstate(all="ignore")
-def to_forest(saved: Saved) -> Forest:
+def to_ensemble(saved: Saved) -> Ensemble:
     n_dimensions = saved.values.shape[1]
     objective = read_objective(saved.info, n_dimensions)
     names = _names(saved)
-    lookups, derived = to_lookups(saved)
+    tables, derived = to_derived(saved)
     schema = Schema(
         n_features=len(names),
         feature_names=None if names == tuple(map(str, range(len(names)))) else names,
         categories={cat.column: "hashed" for cat in saved.cats},
         labels_by_position=True,
-        lookups=lookups,
-        precision="float32",
         array_cast="float32",
     )
     if len(saved.bias) not in (0, 1, n_dimensions) or len(saved.weights) not in (0, len(saved.values)):
@@ -43,14 +44,17 @@ def to_forest(saved: Saved) -> Forest:
         value=_spread(saved.values[leaves], objective),
         leaf_cover=saved.weights[leaves] if len(saved.weights) else None,
     )
-    return Forest(
-        schema=schema,
+    forest = Forest(
+        reading=Reading(n_features=len(names), derived=tables, precision="float32"),
         trees=trees,
         base=base,
         base_last=True,
         base_in_first_round=True,
         scale=saved.scale,
         iteration_starts=np.arange(len(trees) + 1, dtype=np.int64),
+    )
+    link = Link(
+        forest=forest,
         transform=objective.transform,
         task=objective.task,
         classes=objective.classes,
@@ -59,6 +63,7 @@ def to_forest(saved: Saved) -> Forest:
         trainer="catboost",
         objective=objective.name,
     )
+    return Ensemble(schema, link)
 
 
 def _names(saved: Saved) -> tuple[str, ...]:

@@ -5,8 +5,9 @@ import math
 from typing import Any, NamedTuple
 
 from leaves_py.errors import ModelError
-from leaves_py.forest.forest import Task, Transform
+from leaves_py.forest.head import Task
 from leaves_py.forest.limits import MAX_OUTPUTS
+from leaves_py.forest.link import Transform
 from leaves_py.forest.schema import Label
 from leaves_py.readers.parsing.fields import count, damaged, labels, member
 

@@ -7,8 +7,12 @@ import numpy as np
 
 from leaves_py.errors import ModelError
 from leaves_py.forest.arrays import Array
-from leaves_py.forest.forest import Forest, LinearLeaves, Task, Transform
+from leaves_py.forest.ensemble import Ensemble
+from leaves_py.forest.forest import Forest, LinearLeaves
+from leaves_py.forest.head import Task
 from leaves_py.forest.limits import MAX_FEATURES, MAX_OUTPUTS
+from leaves_py.forest.link import Link, Transform
+from leaves_py.forest.reading import Reading
 from leaves_py.forest.schema import Labels, Schema
 from leaves_py.forest.trees import Trees, run_of
 from leaves_py.readers.parsing import fields
@@ -67,7 +71,7 @@ def check_splits(decision: Array, threshold: Array, split_starts: Array) -> None
             raise damaged(f"tree {run_of(split_starts, int(wrong.argmax()))} has {fault}")
 
 
-def build_forest(header: Header, trees: Trees, linear: LinearLeaves | None, categorical: Array) -> Forest:
+def build_ensemble(header: Header, trees: Trees, linear: LinearLeaves | None, categorical: Array) -> Ensemble:
     """`categorical` holds the feature of each categorical split."""
     if linear is not None and (np.isnan(linear.constant).any() or np.isnan(linear.coefficient).any()):
         raise damaged("a linear leaf holds NaN")
@@ -86,19 +90,25 @@ def build_forest(header: Header, trees: Trees, linear: LinearLeaves | None, cate
     if old_forest and ((trees.value > 0) & (trees.value < 1)).all():
         transform = "identity"
     scaled = transform == "sigmoid" and name in ("binary", *ONE_VERSUS_ALL)
-    return Forest(
-        schema=_schema(header, categorical),
+    schema = _schema(header, categorical)
+    forest = Forest(
+        reading=Reading(n_features=header.n_features, flush=LIGHTGBM_ZERO),
         trees=trees,
         linear_leaves=linear,
         base=np.zeros(header.n_outputs),
         average="prediction" if header.average else "never",
         iteration_starts=even_rounds(len(trees), header.n_outputs),
+        counts_idle_splits=False,
+    )
+    link = Link(
+        forest=forest,
         transform=transform,
         transform_scale=_slope(settings.get("sigmoid", "")) if scaled else 1.0,
         task=task,
         trainer="lightgbm",
         objective=name,
     )
+    return Ensemble(schema, link)
 
 
 def _slope(text: str) -> float:
@@ -130,9 +140,9 @@ def _schema(header: Header, categorical: Array) -> Schema:
     return Schema(
         n_features=header.n_features,
         feature_names=None if unnamed else names,
+        joins_words=True,
         categories=dict.fromkeys(sorted(features), meaning),
         unnamed_labels=labels,
         feature_infos=infos,
         array_cast="float32",
-        flush=LIGHTGBM_ZERO,
     )

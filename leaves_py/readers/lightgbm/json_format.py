@@ -5,7 +5,8 @@ from typing import Any
 import numpy as np
 
 from leaves_py.forest.arrays import Array, ranges, starts_of
-from leaves_py.forest.forest import Forest, LinearLeaves
+from leaves_py.forest.ensemble import Ensemble
+from leaves_py.forest.forest import LinearLeaves
 from leaves_py.forest.trees import Nodes, Trees, from_nodes
 from leaves_py.readers.lightgbm import common
 from leaves_py.readers.parsing import _json, fields
@@ -23,7 +24,7 @@ KINDS: dict[str, str | tuple[str, ...]] = {
 }
 
 
-def read(data: bytes) -> Forest:
+def read(data: bytes) -> Ensemble:
     document = _json.parse(data, {"tree_info": Table("tree or node", KINDS)})
     if not isinstance(document, dict):
         raise damaged("the document is not an object")
@@ -41,7 +42,7 @@ def read(data: bytes) -> Forest:
         average=member(document, "average_output", bool, False if early else None),
         label_lists=document.get("pandas_categorical", False),
     )
-    return common.build_forest(header, *_read_trees(member(document, "tree_info", Table), header))
+    return common.build_ensemble(header, *_read_trees(member(document, "tree_info", Table), header))
 
 
 def _infos(document: dict[str, Any], names: tuple[str, ...]) -> tuple[str, ...]:

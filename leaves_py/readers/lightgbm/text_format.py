@@ -6,7 +6,8 @@ import numpy as np
 
 from leaves_py.errors import ModelError
 from leaves_py.forest.arrays import Array, starts_of
-from leaves_py.forest.forest import Forest, LinearLeaves
+from leaves_py.forest.ensemble import Ensemble
+from leaves_py.forest.forest import LinearLeaves
 from leaves_py.forest.trees import Trees, run_of
 from leaves_py.readers.lightgbm import common
 from leaves_py.readers.lightgbm._text import read_trees
@@ -34,7 +35,7 @@ PARAMETER = re.compile(r"\[(objective|boosting): (\w*)\]")
 CUT = "the file is cut short; copy or download it again"
 
 
-def read(data: bytes) -> Forest:
+def read(data: bytes) -> Ensemble:
     return build(*parse(data))
 
 
@@ -53,7 +54,7 @@ def parse(data: bytes) -> tuple[dict[str, str], Table, str]:
     return header, table, trailer
 
 
-def build(header: dict[str, str], table: Table, trailer: str) -> Forest:
+def build(header: dict[str, str], table: Table, trailer: str) -> Ensemble:
     n_features, n_outputs = common.read_sizes(header)
     if "tree_sizes" in header and (stated := len(header["tree_sizes"].split())) != table.n_rows:
         raise ModelError(
@@ -75,7 +76,7 @@ def build(header: dict[str, str], table: Table, trailer: str) -> Forest:
         average="average_output" in header,
         label_lists=label_lists,
     )
-    return common.build_forest(found, trees, _read_linear(table, trees), categorical)
+    return common.build_ensemble(found, trees, _read_linear(table, trees), categorical)
 
 
 def _words(line: str) -> tuple[str, ...]:
@@ -111,7 +112,7 @@ def _check_header(header: dict[str, str], parameters: dict[str, str]) -> None:
     if not header.get("objective") and trained not in common.CUSTOM:
         raise damaged(f"the model was trained with the objective {trained!r}, but its header names none")
     if parameters.get("boosting") == "rf" and "average_output" not in header:
-        raise damaged("the model is a random forest, but its header lacks 'average_output'")
+        raise damaged("the model is a random ensemble, but its header lacks 'average_output'")
 
 
 def _read_trees(table: Table, n_outputs: int) -> tuple[Trees, Array]:

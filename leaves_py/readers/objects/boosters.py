@@ -3,13 +3,13 @@
 from typing import Any
 
 from leaves_py.errors import ModelError
-from leaves_py.forest.forest import Forest
+from leaves_py.forest.ensemble import Ensemble
 from leaves_py.readers import xgboost
 from leaves_py.readers.lightgbm import text_format
 from leaves_py.readers.objects import wrappers
 
 
-def read_xgboost(obj: Any) -> Forest:
+def read_xgboost(obj: Any) -> Ensemble:
     booster = _booster_of(obj, "save_raw")
     try:
         data = booster.save_raw("ubj")
@@ -20,11 +20,11 @@ def read_xgboost(obj: Any) -> Forest:
     return xgboost.read(bytes(data), {} if booster is obj else vars(obj))
 
 
-def read_lightgbm(obj: Any) -> Forest:
+def read_lightgbm(obj: Any) -> Ensemble:
     booster = _booster_of(obj, "model_to_string")
-    forest = text_format.read(booster.model_to_string(num_iteration=-1).encode())
-    forest = wrappers.with_lightgbm_booster(forest, vars(booster))
-    return forest if booster is obj else wrappers.with_lightgbm_wrapper(forest, vars(obj))
+    ensemble = text_format.read(booster.model_to_string(num_iteration=-1).encode())
+    ensemble = wrappers.with_lightgbm_booster(ensemble, vars(booster))
+    return ensemble if booster is obj else wrappers.with_lightgbm_wrapper(ensemble, vars(obj))
 
 
 def _booster_of(obj: object, method: str) -> Any:

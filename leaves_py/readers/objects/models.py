@@ -2,13 +2,12 @@
 
 import re
 from collections.abc import Mapping
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from leaves_py.errors import ModelError
-from leaves_py.forest.forest import Forest
+from leaves_py.forest.ensemble import Ensemble
 from leaves_py.readers.objects import machine, wrappers
 from leaves_py.readers.objects.ndarrays import as_bytes, rebuild
 from leaves_py.readers.objects.parts import Part, Source
@@ -59,7 +58,7 @@ class _Records(Source):
             )
 
 
-def read_model(data: bytes, packed_size: int) -> Forest:
+def read_model(data: bytes, packed_size: int) -> Ensemble:
     root = machine.run(data, min(MAX_STEPS, FREE_STEPS + STEPS_A_BYTE * packed_size))
     model = Part(root, _Records(len(data)))
     if _XGBOOST.fullmatch(model.class_in("xgboost")):
@@ -73,7 +72,7 @@ def read_model(data: bytes, packed_size: int) -> Forest:
     return read_estimator(model)
 
 
-def _read_xgboost(model: Part) -> Forest:
+def _read_xgboost(model: Part) -> Ensemble:
     from leaves_py.readers import xgboost
 
     booster, wrapper = _booster(model), dict[str, Any]()
@@ -82,23 +81,23 @@ def _read_xgboost(model: Part) -> Forest:
         wrapper = {"missing": missing and missing.number(), "classes_": _labels(model, "classes_")}
         if model.class_name.endswith("Classifier"):
             wrapper["_estimator_type"] = "classifier"
-    forest = xgboost.read(_contents(_fitted(booster, "handle")), wrapper)
+    ensemble = xgboost.read(_contents(_fitted(booster, "handle")), wrapper)
     # Before 1.4 only the Python object knows the names, and it makes up f0, f1, ... for an array.
-    if forest.schema.feature_names is None and (found := booster.get("feature_names")):
+    if ensemble.schema.feature_names is None and (found := booster.get("feature_names")):
         names = found.texts()
         if any(name != f"f{i}" for i, name in enumerate(names)) and not all(map(str.isdigit, names)):
-            forest = replace(forest, schema=replace(forest.schema, feature_names=names))
-    return forest
+            ensemble = ensemble.changed(feature_names=names)
+    return ensemble
 
 
-def _read_lightgbm(model: Part) -> Forest:
+def _read_lightgbm(model: Part) -> Ensemble:
     from leaves_py.readers.lightgbm import text_format
 
     booster = _booster(model)
-    forest = text_format.read(_fitted(booster, "_handle", "handle").text().encode(errors="replace"))
+    ensemble = text_format.read(_fitted(booster, "_handle", "handle").text().encode(errors="replace"))
     best = booster.get("best_iteration")
-    forest = wrappers.with_lightgbm_booster(forest, {"best_iteration": best and best.value})
-    return wrappers.with_lightgbm_wrapper(forest, {"_classes": _labels(model, "_classes")})
+    ensemble = wrappers.with_lightgbm_booster(ensemble, {"best_iteration": best and best.value})
+    return wrappers.with_lightgbm_wrapper(ensemble, {"_classes": _labels(model, "_classes")})
 
 
 def _booster(model: Part) -> Part:

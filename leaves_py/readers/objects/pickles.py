@@ -3,7 +3,7 @@
 import re
 
 from leaves_py.errors import ModelError
-from leaves_py.forest.forest import Forest
+from leaves_py.forest.ensemble import Ensemble
 
 __all__ = ["is_pickle", "read"]
 
@@ -32,7 +32,7 @@ def is_pickle(data: bytes) -> bool:
     return bool(packed or PLAIN.match(data))
 
 
-def read(data: bytes, packed_size: int | None = None) -> Forest:
+def read(data: bytes, packed_size: int | None = None) -> Ensemble:
     """Read the model in a pickle. `packed_size` is the size of the file, if the caller has unpacked it."""
     from leaves_py.readers.objects import models
     from leaves_py.readers.unpack import compression

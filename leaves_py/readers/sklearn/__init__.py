@@ -5,13 +5,13 @@ from collections.abc import Callable
 import numpy as np
 
 from leaves_py.errors import ModelError
-from leaves_py.forest.forest import Forest
+from leaves_py.forest.ensemble import Ensemble
 from leaves_py.readers.objects.parts import Part, Source
 from leaves_py.readers.sklearn import boosting, forests
 
 __all__ = ["read_estimator", "read_object"]
 
-_READERS: dict[str, Callable[[Part], Forest]] = {
+_READERS: dict[str, Callable[[Part], Ensemble]] = {
     "DecisionTreeClassifier": forests.read_classifier,
     "DecisionTreeRegressor": forests.read_regressor,
     "ExtraTreeClassifier": forests.read_classifier,
@@ -46,17 +46,17 @@ _SUPPORTED = (
 )
 
 
-def read_object(estimator: object) -> Forest:
-    """Read a fitted estimator. The `Forest` shares no memory with it."""
+def read_object(estimator: object) -> Ensemble:
+    """Read a fitted estimator. The `Ensemble` shares no memory with it."""
     return read_estimator(Part(estimator, Source()))
 
 
-def read_estimator(model: Part) -> Forest:
+def read_estimator(model: Part) -> Ensemble:
     reader = _READERS.get(model.class_in("sklearn"))
     if reader is None:
         remedy = _REMEDIES.get(model.class_name.rpartition(".")[2], _SUPPORTED)
         raise ModelError(f"found {model.class_name}, which is not a supported model. {remedy}")
     if not any(model.get(name) for name in _FITTED):
         raise ModelError(f"the {model.path} is not fitted. Call `fit` first.")
-    with np.errstate(all="ignore"):  # damaged numbers end as NaN, which `Forest` refuses
+    with np.errstate(all="ignore"):  # damaged numbers end as NaN, which `Ensemble` refuses
         return reader(model)

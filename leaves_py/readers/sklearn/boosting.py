@@ -7,7 +7,11 @@ import numpy as np
 
 from leaves_py.errors import ModelError
 from leaves_py.forest.arrays import Array
-from leaves_py.forest.forest import Forest, Task, Transform
+from leaves_py.forest.ensemble import Ensemble
+from leaves_py.forest.forest import Forest
+from leaves_py.forest.head import Task
+from leaves_py.forest.link import Link, Transform
+from leaves_py.forest.reading import Reading
 from leaves_py.forest.schema import Schema
 from leaves_py.forest.trees import Trees
 from leaves_py.readers.objects.parts import Part
@@ -46,7 +50,7 @@ _LINKS = {
 }
 
 
-def read_gradient(model: Part) -> Forest:
+def read_gradient(model: Part) -> Ensemble:
     link, schema, stages = _link(model), read_schema(model, "float32"), model.field("estimators_")
     per_round = stages.array("O", 2).shape[1]
     if not (members := stages.items()):
@@ -59,7 +63,7 @@ def read_gradient(model: Part) -> Forest:
     return _boosted(model, schema, trees, base, per_round, "nonnegative_score" if by_score else "probability")
 
 
-def read_histogram(model: Part) -> Forest:
+def read_histogram(model: Part) -> Ensemble:
     schema, stages = read_schema(model, "float64"), model.field("_predictors")
     rounds = [stage.items() for stage in stages.items()]
     if len({len(trees) for trees in rounds}) != 1 or not rounds[0]:
@@ -82,15 +86,18 @@ def _boosted(
     base: Array,
     per_round: int,
     class_rule: Literal["probability", "score", "nonnegative_score"],
-) -> Forest:
+) -> Ensemble:
     link, loss = _link(model), model.field("loss")
     if len(base) != per_round or (per_round > 1) != (link == _SOFTMAX):
         raise model.damaged(f"has {per_round} trees a round and {len(base)} initial scores for its loss")
-    return Forest(
-        schema=schema,
+    forest = Forest(
+        reading=Reading(n_features=schema.n_features, precision=schema.array_cast),
         trees=trees,
         base=base,
         iteration_starts=np.arange(0, len(trees) + 1, per_round),
+    )
+    head = Link(
+        forest=forest,
         transform=link.transform,
         transform_scale=link.scale,
         task=link.task,
@@ -99,6 +106,7 @@ def _boosted(
         trainer="scikit-learn",
         objective=loss.value if isinstance(loss.value, str) else loss.class_name.rpartition(".")[2],
     )
+    return Ensemble(schema, head)
 
 
 def _link(model: Part) -> _Link:

@@ -30,7 +30,6 @@ def read_schema(model: Part, precision: Literal["float32", "float64"]) -> Schema
         categories=dict(zip(columns, labels, strict=True)),
         labels_by_position=preprocessor is not None,
         null_categories=tuple(nulls),
-        precision=precision,
         array_cast=precision,
     )
 

@@ -6,27 +6,32 @@ import numpy as np
 
 from leaves_py.errors import ModelError
 from leaves_py.forest.arrays import Array, owners, starts_of
-from leaves_py.forest.forest import Forest, Task
+from leaves_py.forest.ensemble import Ensemble
+from leaves_py.forest.forest import Forest
+from leaves_py.forest.head import Task
+from leaves_py.forest.link import Link
+from leaves_py.forest.reading import Reading
 from leaves_py.forest.trees import Nodes
 from leaves_py.readers.objects.parts import Part
 from leaves_py.readers.sklearn.features import known_codes, read_schema
 from leaves_py.readers.sklearn.nodes import NodeList, read_trees
 
 
-def read_regressor(model: Part) -> Forest:
+def read_regressor(model: Part) -> Ensemble:
     nodes, values = read_trees(_members(model), model.source)
     return _average(model, nodes, values[:, :, 0], objective=model.field("criterion").text())
 
 
-def read_classifier(model: Part) -> Forest:
+def read_classifier(model: Part) -> Ensemble:
     nodes, values = read_trees(_members(model), model.source)
     if model.release() < (1, 4):  # the leaves hold weighted counts
         totals = values.sum(axis=2, keepdims=True)
         values /= np.where(totals == 0, 1.0, totals)
     task: Task
+    predicted = None
     if values.shape[1] == 1:
         classes, value = model.field("classes_").labels(), values[:, 0]
-        task = "binary_pair" if values.shape[2] == 2 else "multiclass"
+        task, predicted = ("binary", 1) if values.shape[2] == 2 else ("multiclass", None)
     else:
         per_target = {target.labels() for target in model.field("classes_").items()}
         if len(per_target) != 1 or values.shape[2] != 2:
@@ -36,10 +41,12 @@ def read_classifier(model: Part) -> Forest:
             )
         classes, value, task = per_target.pop(), values[:, :, 1], "binary"
     criterion = model.field("criterion").text()
-    return _average(model, nodes, value, task=task, classes=classes, objective=criterion)
+    return _average(
+        model, nodes, value, task=task, predicted_output=predicted, classes=classes, objective=criterion
+    )
 
 
-def read_isolation(model: Part) -> Forest:
+def read_isolation(model: Part) -> Ensemble:
     nodes, _ = read_trees(_members(model), model.source)
     nodes.gain = None  # the trees are grown on random targets
     if model.field("_max_features").count() != read_schema(model, "float32").n_features:
@@ -62,18 +69,17 @@ def _members(model: Part) -> list[Part]:
     return members
 
 
-def _average(model: Part, nodes: NodeList, value: Array, **outputs: Any) -> Forest:
+def _average(model: Part, nodes: NodeList, value: Array, **outputs: Any) -> Ensemble:
     schema = read_schema(model, "float32")
     trees = nodes.trees(value, known_codes(model, schema))
-    return Forest(
-        schema=schema,
+    forest = Forest(
+        reading=Reading(n_features=schema.n_features, precision="float32"),
         trees=trees,
         base=np.zeros(value.shape[1]),
         average="raw",
         iteration_starts=np.arange(len(trees) + 1),
-        trainer="scikit-learn",
-        **outputs,
     )
+    return Ensemble(schema, Link(forest=forest, trainer="scikit-learn", **outputs))
 
 
 def _map_subsets(found: Part, nodes: NodeList) -> None:

@@ -2,15 +2,17 @@
 
 import re
 from collections.abc import Callable, Mapping
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from leaves_py.errors import ModelError
 from leaves_py.forest.arrays import Array
+from leaves_py.forest.ensemble import Ensemble
 from leaves_py.forest.forest import Forest, LinearModel
 from leaves_py.forest.limits import MAX_FEATURES, MAX_LEAVES, MAX_OUTPUTS
+from leaves_py.forest.link import Link
+from leaves_py.forest.reading import Reading
 from leaves_py.forest.trees import Trees
 from leaves_py.readers.objects import wrappers
 from leaves_py.readers.parsing import _json, _ubjson
@@ -29,7 +31,7 @@ ARRAYS = {
 }
 
 
-def read(data: bytes, wrapper: Mapping[str, Any] | None = None) -> Forest:
+def read(data: bytes, wrapper: Mapping[str, Any] | None = None) -> Ensemble:
     """Read a model in any of XGBoost's formats.
 
     `wrapper` holds the attributes of the scikit-learn wrapper that owns the model, or nothing for a bare
@@ -43,7 +45,7 @@ def read(data: bytes, wrapper: Mapping[str, Any] | None = None) -> Forest:
     if not isinstance(document, dict):
         raise damaged("the document is not an object")
     document = member(document, "Model", dict, document)
-    forest = _read_document(document, lambda table: parse(data, {"trees": table}))
+    ensemble = _read_document(document, lambda table: parse(data, {"trees": table}))
 
     attributes = member(document["learner"], "attributes", dict, {})
     if wrapper is None and "scikit_learn" in attributes:
@@ -51,11 +53,13 @@ def read(data: bytes, wrapper: Mapping[str, Any] | None = None) -> Forest:
         if not isinstance(wrapper, dict):
             raise damaged("the attribute 'scikit_learn' is not an object")
     elif not wrapper:
-        return forest
+        return ensemble
     best = _best_rounds(attributes, wrapper, tuple(document["version"]))
-    if 0 < best < forest.n_iterations:  # a model that was sliced can name a round that it no longer has
-        forest = replace(forest, best_iterations=best)
-    return wrappers.with_xgboost_wrapper(forest, wrapper)
+    if (
+        0 < best < ensemble.forest.n_iterations
+    ):  # a model that was sliced can name a round that it no longer has
+        ensemble = ensemble.changed(best_iterations=best)
+    return wrappers.with_xgboost_wrapper(ensemble, wrapper)
 
 
 def _best_rounds(attributes: dict[str, Any], wrapper: Mapping[str, Any], version: Version) -> int:
@@ -69,7 +73,7 @@ def _best_rounds(attributes: dict[str, Any], wrapper: Mapping[str, Any], version
     return 0
 
 
-def _read_document(document: dict[str, Any], reread: Callable[[Table], object]) -> Forest:
+def _read_document(document: dict[str, Any], reread: Callable[[Table], object]) -> Ensemble:
     learner = member(document, "learner", dict)
     if "learner_train_param" in learner:
         raise ModelError("this is the output of save_config, which holds no trees; use booster.save_model")
@@ -102,19 +106,24 @@ def _read_document(document: dict[str, Any], reread: Callable[[Table], object]) 
     else:
         linear, trees = None, _read_trees(booster, model, n_outputs, version, reread)
         rounds = _read_rounds(model, trees, n_outputs)
-    return Forest(
-        schema=read_schema(learner, model, trees, n_features, version),
+    schema = read_schema(learner, model, trees, n_features, version)
+    forest = Forest(
+        reading=Reading(n_features=n_features, precision="float32", codes_can_be_missing=True, absent=np.nan),
         trees=trees,
         linear_model=linear,
         base=base,
         base_last=linear is None and version < ((1, 4) if kind == "dart" else (1, 3)),
         iteration_starts=rounds,
+    )
+    link = Link(
+        forest=forest,
         transform=objective.transform,
         task=objective.task,
         class_rule="score" if name.endswith("binary:logitraw") else "probability",
         trainer="xgboost",
         objective=name,
     )
+    return Ensemble(schema, link)
 
 
 def _base_score(parameters: dict[str, Any], n_outputs: int) -> Array:

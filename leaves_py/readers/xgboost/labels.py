@@ -41,9 +41,7 @@ def read_schema(
         feature_names=names or None,
         categories=categories,
         unseen="error",
-        precision="float32",
         array_cast="float32",
-        absent=np.nan,
     )
 
 

@@ -7,7 +7,8 @@ import numpy as np
 
 from leaves_py.errors import ModelError
 from leaves_py.forest.arrays import Array
-from leaves_py.forest.forest import Task, Transform
+from leaves_py.forest.head import Task
+from leaves_py.forest.link import Transform
 from leaves_py.readers.parsing._numbers import expm1f, logf
 
 Version: TypeAlias = tuple[int, ...]
