@@ -20,7 +20,11 @@ SIMD = Path("leaves_py", "simd")
 FLAGS = ["-O3", "-g0", "-ffp-contract=off", "-fno-trapping-math", "-fno-strict-aliasing", "-Wno-psabi"]
 AVX2 = ["-mavx2", "-mfma", "-mbmi", "-mbmi2", "-mpopcnt"]
 AVX512 = [*AVX2, "-mavx512f", "-mavx512bw", "-mavx512dq", "-mavx512vl", "-mavx512vbmi"]
-X86_TARGETS = {"avx2": AVX2, "avx512": [*AVX512, "-mprefer-vector-width=512"]}
+# The macro, not the compiler's flags, decides a build's vector width. Without one, a build is portable.
+X86_TARGETS = {
+    "avx2": ["-DLEAVES_AVX2", *AVX2],
+    "avx512": ["-DLEAVES_AVX512", *AVX512, "-mprefer-vector-width=512"],
+}
 DIRECTIVES = {
     "language_level": 3,
     "boundscheck": False,
