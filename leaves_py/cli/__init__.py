@@ -35,18 +35,20 @@ def main(arguments: Sequence[str] | None = None) -> int:
 
 def _run(arguments: Sequence[str] | None) -> int:
     with needs("cli"):
-        import typer
+        import click
 
     from leaves_py.cli.commands import app
 
     arguments = sys.argv[1:] if arguments is None else arguments
-    try:
-        return (
-            typer.main.get_command(app).main(arguments or ["--help"], "leaves-py", standalone_mode=False) or 0
-        )
-    except typer.TyperException as error:
-        _fail(f"{getattr(error, 'format_message', error.__str__)()} (see --help)")
+    try:  # not through Click's `main`, which has its own ideas about Ctrl-C and a closed pipe
+        with app.make_context("leaves-py", list(arguments or ["--help"])) as context:
+            app.invoke(context)
+    except click.exceptions.Exit as end:
+        return end.exit_code
+    except click.ClickException as error:
+        _fail(f"{error.format_message()} (see --help)")
         return 2
+    return 0
 
 
 def printable(text: object) -> str:

@@ -3,77 +3,88 @@
 import codecs
 import json
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Literal
 
-from typer import Argument, Exit, Option, Typer
+import click
 
-from leaves_py.cli.options import LoadOptions, option, with_load_options
+from leaves_py.cli.options import PATH, LoadOptions, with_load_options
 from leaves_py.cli.serve import serve
 from leaves_py.errors import InputError
 from leaves_py.model.outputs import Output
 from leaves_py.runtime.extras import needs
 
-app = Typer(
-    help="Fast, exact scoring of XGBoost, LightGBM, scikit-learn and CatBoost models.",
-    add_completion=False,
-    context_settings={"help_option_names": ["-h", "--help"]},
-)
 
-
-ModelPath = Annotated[Path, Argument(metavar="MODEL", help="A trainer's model file, or a .leaves file.")]
-
-
-def _show_version(wanted: bool) -> None:
+def _show_version(context: click.Context, _: click.Parameter, wanted: bool) -> None:
     if wanted:
         from leaves_py.runtime.cpu import kernel
         from leaves_py.runtime.release import release
 
         print(f"leaves-py {release()} ({kernel()})")
-        raise Exit
+        context.exit()
 
 
-@app.callback()
-def _options(
-    version: Annotated[
-        bool, Option("--version", callback=_show_version, help="Show the release and the kernel.")
-    ] = False,
-) -> None:
-    pass
+@click.group(
+    commands=[serve],
+    context_settings={"help_option_names": ["-h", "--help"], "show_default": True, "max_content_width": 110},
+)
+@click.option(
+    "--version",
+    is_flag=True,
+    expose_value=False,
+    callback=_show_version,
+    help="Show the release and the kernel.",
+)
+def app() -> None:
+    """Fast, exact scoring of XGBoost, LightGBM, scikit-learn and CatBoost models.
+
+    A MODEL is a trainer's file, a pickle or a .leaves file.
+    """
 
 
 @app.command()
+@click.argument("model", type=PATH)
+@click.argument("rows", default="-")
+@click.option("--out", "--output", "-o", type=PATH, help="Write here rather than to standard output.")
+@click.option(
+    "--format",
+    "form",
+    type=click.Choice(["csv", "tsv", "parquet", "jsonl"]),
+    help="The format to write. By default, by the suffix of --out, or CSV.",
+)
+@click.option("--raw", is_flag=True, help="Give the score before the transform.")
+@click.option("--proba", is_flag=True, help="Give a probability for each class.")
+@click.option("--classes", "--class", is_flag=True, help="Add the predicted class.")
+@click.option("--shap", is_flag=True, help="Add SHAP values and their base.")
+@click.option("--keep", "-k", multiple=True, metavar="A,B,...", help="Copy these input columns.")
+@click.option("--keep-all", is_flag=True, help="Copy every input column.")
+@click.option("--verbatim", is_flag=True, help="Put no ' before CSV text that looks like a formula.")
+@click.option("--encoding", default="utf-8", help="The text's encoding, such as cp1252.")
+@click.option("--decimal-comma", is_flag=True, help="Read 12,5 as 12.5.")
+@click.option(
+    "--header/--no-header",
+    default=None,
+    help="Whether a CSV starts with names. Without, columns go by position.",
+)
+@click.option(
+    "--empty-rows", type=click.Choice(["score", "skip"]), help="What to do with a row of bare separators."
+)
 @with_load_options
 def predict(
-    model: ModelPath,
-    rows: Annotated[str, Argument(help="CSV, Parquet or JSON Lines; - is standard input.")] = "-",
-    out: Annotated[
-        Path | None, Option("--out", "--output", "-o", help="Write here rather than to standard output.")
-    ] = None,
-    form: Annotated[
-        Literal["csv", "tsv", "parquet", "jsonl"] | None,
-        option("Result", "The format to write. By default, by the suffix of --out, or CSV.", "--format"),
-    ] = None,
-    raw: Annotated[bool, option("Result", "Give the score before the transform.", "--raw")] = False,
-    proba: Annotated[bool, option("Result", "Give a probability for each class.", "--proba")] = False,
-    classes: Annotated[bool, option("Result", "Add the predicted class.", "--classes", "--class")] = False,
-    shap: Annotated[bool, option("Result", "Add SHAP values and their base.", "--shap")] = False,
-    keep: Annotated[
-        list[str] | None, option("Result", "Copy these input columns.", "--keep", "-k", metavar="A,B,...")
-    ] = None,
-    keep_all: Annotated[bool, option("Result", "Copy every input column.", "--keep-all")] = False,
-    verbatim: Annotated[
-        bool, option("Result", "Put no ' before CSV text that looks like a formula.", "--verbatim")
-    ] = False,
-    encoding: Annotated[str, option("Text input", "The text's encoding, such as cp1252.")] = "utf-8",
-    decimal_comma: Annotated[bool, option("Text input", "Read 12,5 as 12.5.", "--decimal-comma")] = False,
-    header: Annotated[
-        bool | None,
-        option("Text input", "Whether a CSV starts with names. Without, columns go by position."),
-    ] = None,
-    empty_rows: Annotated[
-        Literal["score", "skip"] | None, option("Text input", "What to do with a row of bare separators.")
-    ] = None,
-    *,
+    model: Path,
+    rows: str,
+    out: Path | None,
+    form: str | None,
+    raw: bool,
+    proba: bool,
+    classes: bool,
+    shap: bool,
+    keep: tuple[str, ...],
+    keep_all: bool,
+    verbatim: bool,
+    encoding: str,
+    decimal_comma: bool,
+    header: bool | None,
+    empty_rows: Literal["score", "skip"] | None,
     options: LoadOptions,
 ) -> None:
     """Score a table of any length in constant memory."""
@@ -107,13 +118,10 @@ def predict(
 
 
 @app.command()
+@click.argument("model", type=PATH)
+@click.option("--json", "as_json", is_flag=True, help="Print everything as JSON.")
 @with_load_options
-def info(
-    model: ModelPath,
-    as_json: Annotated[bool, Option("--json", help="Print everything as JSON.")] = False,
-    *,
-    options: LoadOptions,
-) -> None:
+def info(model: Path, as_json: bool, options: LoadOptions) -> None:
     """Describe a model: its trainer, objective, size, features, labels and importance."""
     with needs("cli"):
         from leaves_py.cli.info import describe, show
@@ -123,13 +131,10 @@ def info(
 
 
 @app.command()
+@click.argument("model", type=PATH)
+@click.argument("out", type=PATH, metavar="OUT.leaves")
 @with_load_options
-def convert(
-    model: ModelPath,
-    out: Annotated[Path, Argument(metavar="OUT.leaves", help="The file to write.")],
-    *,
-    options: LoadOptions,
-) -> None:
+def convert(model: Path, out: Path, options: LoadOptions) -> None:
     """Write a .leaves file, which loads fastest and remembers the model options."""
     if model.suffix != ".leaves":
         _spare(out, model)
@@ -137,28 +142,22 @@ def convert(
 
 
 @app.command()
+@click.argument("model", type=PATH)
+@click.argument("rows", required=False)
+@click.option("--threads", type=click.IntRange(1), default=1, help="Threads for both engines.")
+@click.option("--seconds", type=click.FloatRange(0), default=0.2, help="Time to spend on each figure.")
+@click.option(
+    "--trust-pickle", is_flag=True, help="Let the trainer load a pickle, which runs the code in it."
+)
 @with_load_options
 def bench(
-    model: ModelPath,
-    rows: Annotated[
-        str | None, Argument(help="Rows to score. By default, drawn round the thresholds.")
-    ] = None,
-    threads: Annotated[int, Option(min=1, help="Threads for both engines.")] = 1,
-    seconds: Annotated[float, Option(min=0, help="Time to spend on each figure.")] = 0.2,
-    trust_pickle: Annotated[
-        bool, Option("--trust-pickle", help="Let the trainer load a pickle, which runs the code in it.")
-    ] = False,
-    *,
-    options: LoadOptions,
+    model: Path, rows: str | None, threads: int, seconds: float, trust_pickle: bool, options: LoadOptions
 ) -> None:
     """Check the answers against the trainer, if it is installed, and show both speeds."""
     with needs("cli"):
         from leaves_py.cli.bench import run
 
     run(options.load(model), model, rows, threads, seconds, trust_pickle)
-
-
-app.command()(serve)
 
 
 def _spare(out: Path | None, *inputs: Path) -> None:

@@ -1,39 +1,47 @@
 """The options of `load`, declared once for every subcommand that takes a model."""
 
-import inspect
 import json
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from functools import wraps
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Any, Literal
 
-from typer import Option
+import click
 
 from leaves_py.errors import InputError, LeavesError, ModelError
 from leaves_py.loading import load
 from leaves_py.model import Model
 
+PATH = click.Path(path_type=Path, readable=False)  # whoever opens it says what is wrong
 
-def option(panel: str, text: str, *names: str, **settings: Any) -> Any:
-    return Option(*names, help=text, rich_help_panel=panel, **settings)
+_DECLARED = (
+    click.option("--feature-names", metavar="A,B,...", help="Names for a model trained without any."),
+    click.option(
+        "--categories",
+        type=PATH,
+        metavar="FILE.json",
+        help="Each feature's labels in training order, or a count of plain codes.",
+    ),
+    click.option(
+        "--unseen", type=click.Choice(["missing", "error"]), help="What a label not seen in training is."
+    ),
+    click.option("--missing", type=float, help="A number that also means missing."),
+)
 
 
 @dataclass(frozen=True, kw_only=True)
 class LoadOptions:
     """As they were typed. The files that they name are read at each `load`."""
 
-    feature_names: Annotated[
-        str | None, option("Model", "Names for a model trained without any.", metavar="A,B,...")
-    ] = None
-    categories: Annotated[
-        Path | None,
-        option("Model", "A JSON file of each feature's labels in training order, or a count of plain codes."),
-    ] = None
-    unseen: Annotated[
-        Literal["missing", "error"] | None, option("Model", "What a label not seen in training is.")
-    ] = None
-    missing: Annotated[float | None, option("Model", "A number that also means missing.")] = None
+    feature_names: str | None = None
+    categories: Path | None = None
+    unseen: Literal["missing", "error"] | None = None
+    missing: float | None = None
+
+    def files(self) -> list[Path]:
+        """The files that the options name."""
+        return [] if self.categories is None else [self.categories]
 
     def load(self, path: Path) -> Model:
         """Errors name the file."""
@@ -51,16 +59,15 @@ class LoadOptions:
 
 
 def with_load_options(command: Callable[..., None]) -> Callable[..., None]:
-    """Show Typer each field of `LoadOptions` in place of the command's keyword `options`."""
-    fields = inspect.signature(LoadOptions).parameters
-    own = [field for field in inspect.signature(command).parameters.values() if field.name != "options"]
+    """Add the options to a command, which gets them as its argument `options`."""
 
     @wraps(command)
     def run(**arguments: Any) -> None:
-        options = LoadOptions(**{name: arguments.pop(name) for name in fields})
+        options = LoadOptions(**{field.name: arguments.pop(field.name) for field in fields(LoadOptions)})
         command(**arguments, options=options)
 
-    run.__signature__ = inspect.Signature([*own, *fields.values()])  # type: ignore[attr-defined]
+    for declare in reversed(_DECLARED):
+        declare(run)
     return run
 
 

@@ -1,23 +1,24 @@
 """``leaves-py serve``."""
 
 from pathlib import Path
-from typing import Annotated
 
-from typer import Argument, Option
+import click
 
-from leaves_py.cli.options import LoadOptions, with_load_options
+from leaves_py.cli.options import PATH, LoadOptions, with_load_options
 from leaves_py.errors import InputError
 
 
+@click.command()
+@click.argument("models", nargs=-1, required=True, type=PATH, metavar="MODEL...")
+@click.option("--host", default="127.0.0.1", help="The address to listen on.")
+@click.option("--port", type=click.IntRange(0, 65535), default=8000, help="0 picks a free port.")
+@click.option("--workers", type=click.IntRange(1, 1024), default=1, help="Processes, which share the models.")
+@click.option(
+    "--max-body-mb", type=click.IntRange(1), default=32, help="Refuse a request larger than this many MiB."
+)
 @with_load_options
 def serve(
-    models: Annotated[list[Path], Argument(metavar="MODEL...", help="Each is named by its file's stem.")],
-    host: Annotated[str, Option(help="The address to listen on.")] = "127.0.0.1",
-    port: Annotated[int, Option(min=0, max=65535, help="0 picks a free port.")] = 8000,
-    workers: Annotated[int, Option(min=1, max=1024, help="Processes, which share the models.")] = 1,
-    max_body_mb: Annotated[int, Option(min=1, help="Refuse a request larger than this many MiB.")] = 32,
-    *,
-    options: LoadOptions,
+    models: tuple[Path, ...], host: str, port: int, workers: int, max_body_mb: int, options: LoadOptions
 ) -> None:
     """Serve models over HTTP: plain JSON rows and the Open Inference Protocol."""
     from leaves_py import serving

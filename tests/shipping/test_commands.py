@@ -102,7 +102,7 @@ def test_help_and_version(command):
 @pytest.mark.parametrize(
     ("absent", "code", "extra"),
     [
-        ("typer", "sys.exit(main([]))", "cli"),
+        ("click", "sys.exit(main([]))", "cli"),
         ("polars", "sys.exit(main(['predict', 'm', 'r']))", "cli"),
         ("starlette", "sys.exit(main(['serve', 'm']))", "serve"),
         ("polars", "import leaves_py.polars", "polars"),
