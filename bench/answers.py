@@ -5,14 +5,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from bench.trainers import TRAINERS
 from bench.zoo import Entry
 
 
 def raw_scores(entry: Entry, rows: NDArray[Any]) -> NDArray[Any]:
     """The trainer's scores before the transform, which leaves_py must equal bit for bit."""
-    if entry.trainer == "XGBoost":
-        return np.asarray(entry.booster().inplace_predict(rows, predict_type="margin"))
-    return np.asarray(entry.booster().predict(rows, raw_score=True, num_threads=1))
+    return np.asarray(TRAINERS[entry.trainer].raw_scores(entry.booster(), rows))
 
 
 def agreement(answer: Any, expected: NDArray[Any]) -> float:

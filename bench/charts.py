@@ -9,12 +9,10 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from bench.report import rows_label
-from bench.results import CHOICE, SET_NAMES, Curve, Result
+from bench.results import SET_NAMES, Curve, Result
 from leaves_py.runtime import cpu
 
-BEST = cpu.SUPPORTED[0]
 SET_COLORS = dict(zip(cpu.SUPPORTED, ("#08519c", "#3f8fc5", "#9ecae1"), strict=False))
-KERNEL_COLORS = {"walk": "#d55e00", "scan": "#009e73", "sweep": "#0072b2"}
 PANELS_ACROSS = 4
 
 
@@ -57,24 +55,15 @@ def engines(results: Sequence[Result]) -> Figure:
         _line(axes, {size: result.peer_time(size) for size in result.sizes}, "fastest peer", color="#d55e00")
         for name in reversed(cpu.SUPPORTED):
             label = f"leaves_py, {SET_NAMES[name]}"
-            _line(axes, result.ours[name, CHOICE], label, color=SET_COLORS[name], linewidth=2)
+            _line(axes, result.ours[name], label, color=SET_COLORS[name], linewidth=2)
 
     return _panels(results, "Time a row on one thread (lower is better)", draw)
-
-
-def kernels(results: Sequence[Result]) -> Figure:
-    def draw(axes: Axes, result: Result) -> None:
-        for kernel, curve in result.kernels(BEST).items():
-            _line(axes, curve, kernel, color=KERNEL_COLORS.get(kernel))
-        _line(axes, result.ours[BEST, CHOICE], "dispatcher's choice", color="black", linestyle="", marker=".")
-
-    return _panels(results, f"The kernels with {SET_NAMES[BEST]} (lower is better)", draw)
 
 
 def leads(results: Sequence[Result]) -> Figure:
     """Bars of our lead on each model, for the smallest and the largest calls."""
     sizes = sorted({results[0].sizes[0], results[0].sizes[-1]})
-    figure = Figure((10, 0.55 * len(results) + 1.5), layout="constrained")
+    figure = Figure((10, 0.42 * len(results) + 1.5), layout="constrained")
     places, height = np.arange(len(results)), 0.8 / len(cpu.SUPPORTED)
     for axes, size in zip(figure.subplots(1, len(sizes), sharey=True, squeeze=False)[0], sizes, strict=True):
         for step, name in enumerate(cpu.SUPPORTED):

@@ -1,10 +1,12 @@
 """The options and fixtures that every benchmark module shares."""
 
+from pathlib import Path
 from typing import Any
 
 import pytest
 
 from bench import zoo
+from bench.earlier import RELEASE
 from bench.report import Publish
 from bench.timing import Race
 
@@ -22,6 +24,7 @@ def pytest_addoption(parser: pytest.Parser) -> None:
     add("--write", action="store_true", help="put the figures in the docs")
     add("--models", type=_names, help=f"only these, with commas between: {', '.join(zoo.MODELS)}")
     add("--sizes", type=_sizes, help="the grid's rows a call, with commas between")
+    add("--earlier", type=Path, help=f"a folder that holds a build of leaves_py {RELEASE}, to race too")
     add("--patience", type=float, default=1.0, help="multiplies the time spent on each figure")
 
 
@@ -31,6 +34,8 @@ def pytest_configure(config: pytest.Config) -> None:
         raise pytest.UsageError(f"no model {', '.join(sorted(unknown))}; there are: {', '.join(zoo.MODELS)}")
     if not all(1 <= size <= zoo.HELD_OUT for size in option.sizes or ()):
         raise pytest.UsageError(f"--sizes must be from 1 to {zoo.HELD_OUT}")
+    if option.earlier and not (option.earlier / "leaves_py").is_dir():
+        raise pytest.UsageError(f"--earlier must name a folder with leaves_py in it, not {option.earlier}")
     if option.write and (option.models or option.sizes):
         raise pytest.UsageError("the docs hold whole tables: --write cannot go with --models or --sizes")
 

@@ -1,6 +1,7 @@
 """The tables that the zoo trains on: public ones from the Rdatasets collection, and seeded synthetic ones."""
 
 from dataclasses import dataclass
+from itertools import islice, product
 
 import numpy as np
 import pandas as pd
@@ -41,9 +42,41 @@ def diamond_cuts() -> Table:
     return _table(frame.drop(columns="cut"), frame["cut"].astype("category").cat.codes)
 
 
-def movie_ratings() -> Table:
+def ideal_cuts() -> Table:
+    frame = _public("ggplot2", "diamonds")
+    return _table(frame.drop(columns="cut"), frame["cut"] == "Ideal")
+
+
+def _with_statistics(features: pd.DataFrame, keys: list[str], n_features: int) -> pd.DataFrame:
+    """Widens a table as its users would: with each number's distance from its group's mean, and so on."""
+    numbers = features.select_dtypes("number")
+    numbers = numbers.loc[:, numbers.nunique() > 2]
+    recipes = (each for each in product(("distance", "mean", "std"), keys, numbers) if each[1] != each[2])
+    added = {}
+    for statistic, key, name in islice(recipes, max(0, n_features - features.shape[1])):
+        column = numbers[name].groupby(features[key]).transform("std" if statistic == "std" else "mean")
+        added[f"{name} {statistic} by {key}"] = numbers[name] - column if statistic == "distance" else column
+    return pd.concat([features, pd.DataFrame(added, features.index)], axis=1)
+
+
+def movie_ratings(n_features: int = 0) -> Table:
     frame = _public("ggplot2movies", "movies")
-    return _table(frame.drop(columns=["title", "rating"]), frame["rating"])
+    keys = ["year", "length", "mpaa", "r10"]
+    return _table(
+        _with_statistics(frame.drop(columns=["title", "rating"]), keys, n_features), frame["rating"]
+    )
+
+
+def loan_rates() -> Table:
+    frame = _public("openintro", "loans_full_schema")
+    return _table(frame.drop(columns=["interest_rate", "grade", "sub_grade"]), frame["interest_rate"])
+
+
+def grants() -> Table:
+    """Whether an application succeeds, from the 400 columns that are least often zero."""
+    frame = _public("modeldata", "grants_other")
+    features = frame.drop(columns="class")
+    return _table(features[(features != 0).sum().nlargest(400).index], frame["class"] == "successful")
 
 
 def wages() -> Table:
@@ -67,6 +100,12 @@ def flight_delays() -> Table:
 def late_flights(*, categorical: bool = False) -> Table:
     features, delay = _flights()
     return _table(features, delay > 15, categorical=categorical)
+
+
+def flights_in_context(n_features: int) -> Table:
+    features, delay = (part[:60_000] for part in _flights())
+    keys = ["dest", "carrier", "flight", "hour", "day", "month", "sched_dep_time", "wind_dir", "distance"]
+    return _table(_with_statistics(features, keys, n_features), delay > 15)
 
 
 def synthetic(

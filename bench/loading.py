@@ -13,10 +13,9 @@ import numpy as np
 import xgboost
 
 from bench import zoo
-from bench.report import ROOT, Publish, duration, number, ratio, table
+from bench.report import PAGE, ROOT, Publish, duration, number, ratio, table
 from bench.timing import Race
 
-PAGE = "docs/models.md"
 # A model of the zoo, the format, and how many times its trees are repeated to reach the size.
 FILES = [
     ("xgb_default", "json", 1),

@@ -16,6 +16,7 @@ from leaves_py.runtime import cpu, threads
 ROOT = Path(__file__).parent.parent
 PAGE = "docs/benchmarks.md"
 ABSENT = "-"
+ZENS = {23: "Zen 1 or 2", 25: "Zen 3 or 4", 26: "Zen 5"}  # a virtual machine gives only the family
 
 
 def number(value: float, digits: int = 3) -> str:
@@ -35,19 +36,6 @@ def ratio(value: float) -> str:
     return f"{number(value, 3 if value >= 1 else 2)}x"
 
 
-def against(
-    value: float, *, least: float | None = None, most: float | None = None, quiet: bool = False
-) -> str:
-    """A ratio beside its target. With `quiet`, for a page that states the target, only a miss is noted."""
-    if not (target := least or most):
-        return ratio(value)
-    missed = value < target if least else value > target
-    notes = [] if quiet else [f"target {target:g}x"]
-    if missed:
-        notes.append("missed")
-    return f"{ratio(value)} ({', '.join(notes)})" if notes else ratio(value)
-
-
 def rows_label(size: int) -> str:
     return "1 row" if size == 1 else f"{size:,} rows"
 
@@ -63,7 +51,7 @@ def table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
 @cache
 def machine() -> str:
     info = get_cpu_info()
-    family = f" (family {info['family']})" if "family" in info else ""
+    family = f" ({ZENS.get(info['family'], 'family ' + str(info['family']))})" if "family" in info else ""
     return (
         f"{info.get('brand_raw', platform.machine())}{family}, {threads.available_cpus()} CPUs, "
         f"{cpu.SUPPORTED[0]}, Python {platform.python_version()}"

@@ -4,9 +4,8 @@ from dataclasses import dataclass, field
 
 from bench.zoo import Entry
 
-CHOICE = "dispatcher"
-MAIN_SIZES = (1, 16, 128, 1_000, 20_000)
-SET_NAMES = {"avx512": "AVX-512", "avx2": "AVX2", "portable": "Portable"}
+SIZES = (1, 16, 128, 1_000, 20_000)
+SET_NAMES = {"avx512": "AVX-512", "avx2": "AVX2", "neon": "NEON", "portable": "Portable"}
 
 Curve = dict[int, float]  # rows a call -> seconds a row
 
@@ -14,10 +13,12 @@ Curve = dict[int, float]  # rows a call -> seconds a row
 @dataclass
 class Result:
     entry: Entry
-    ours: dict[tuple[str, str], Curve] = field(default_factory=dict)  # by instruction set and kernel
+    ours: dict[str, Curve] = field(default_factory=dict)  # by instruction set
+    earlier: dict[str, Curve] = field(default_factory=dict)  # the same, for the earlier release
     peers: dict[str, Curve] = field(default_factory=dict)
     excuses: dict[str, str] = field(default_factory=dict)  # why a peer did not run
     percentiles: dict[str, tuple[float, float]] = field(default_factory=dict)  # p50 and p99 for one row
+    shape: tuple[int, int, int] = (0, 0, 0)  # features, trees and leaves
 
     @property
     def sizes(self) -> list[int]:
@@ -31,20 +32,8 @@ class Result:
 
     def lead(self, instruction_set: str, size: int) -> float:
         """How many times faster than the fastest peer we are."""
-        return self.peer_time(size) / self.ours[instruction_set, CHOICE][size]
+        return self.peer_time(size) / self.ours[instruction_set][size]
 
-    def kernels(self, instruction_set: str) -> dict[str, Curve]:
-        return {
-            kernel: curve
-            for (name, kernel), curve in self.ours.items()
-            if name == instruction_set and kernel != CHOICE
-        }
-
-    def best_kernel(self, instruction_set: str, size: int) -> str:
-        kernels = self.kernels(instruction_set)
-        return min(kernels, key=lambda kernel: kernels[kernel][size])
-
-    def regret(self, instruction_set: str, size: int) -> float:
-        """The time of the dispatcher's choice over that of the best kernel."""
-        best = self.ours[instruction_set, self.best_kernel(instruction_set, size)]
-        return self.ours[instruction_set, CHOICE][size] / best[size]
+    def gain(self, instruction_set: str, size: int) -> float:
+        """How many times faster than the earlier release we are."""
+        return self.earlier[instruction_set][size] / self.ours[instruction_set][size]

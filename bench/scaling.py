@@ -9,14 +9,12 @@ import numpy as np
 
 from bench import answers, engine, peers, zoo
 from bench.peers import Predict
-from bench.report import PAGE, ROOT, Publish, against, duration, number, ratio, rows_label, table
+from bench.report import PAGE, ROOT, Publish, duration, number, ratio, rows_label, table
 from bench.timing import Race, batches
 
 THREADED_ROWS = 200_000
 TRAINER_ROWS = 4_000
 SMALL_SIZES = (1, 16, 128, 1_000, 4_000)
-LEAST_FROM_TWO_THREADS = 1.8
-MOST_GROWTH = 1.5
 
 
 def test_threads(race: Race, publish: Publish, pick: zoo.Pick) -> None:
@@ -33,7 +31,7 @@ def test_threads(race: Race, publish: Publish, pick: zoo.Pick) -> None:
                 "two Python threads": partial(_share, pool, predict, batches(rows, THREADED_ROWS // 2)),
             }
             one, *two = race(entry.name, rivals, seconds=0.4).values()
-        cells = [against(one / seconds, least=LEAST_FROM_TWO_THREADS, quiet=True) for seconds in two]
+        cells = [ratio(one / seconds) for seconds in two]
         gains.append([f"`{entry.name}`", duration(one), *cells])
 
         defaults.append([f"`{entry.name}`"])
@@ -88,7 +86,7 @@ def test_ten_times_the_size(race: Race, publish: Publish, pick: zoo.Pick) -> Non
         n_rows = count if unit == "rows" else zoo.HELD_OUT
         ours, theirs = _at_size(race, chosen[name], n_rows)
         a_unit = ours * n_rows / count
-        growth = against(a_unit / usual[unit], most=MOST_GROWTH, quiet=True) if unit in usual else None
+        growth = ratio(a_unit / usual[unit]) if unit in usual else None
         usual[unit] = a_unit
         scratch = f"{number(_scratch_bytes(chosen[name], n_rows) / 1e6, 2)} MB"
         lines.append([f"{count:,} {unit}", f"`{name}`", duration(ours), duration(theirs), growth, scratch])

@@ -66,7 +66,7 @@ class Race:
 
         warm_at = time.perf_counter() + min(WARM_UP, seconds / 2)
         n_calls, took = 1, trial(1)
-        if took < SLOW_CALL:
+        if took < WARM_UP:
             while (took := trial(n_calls)) < SHORTEST_ROUND or time.perf_counter() < warm_at:
                 n_calls *= 2 if took < SHORTEST_ROUND else 1
         rounds = max(3 if took < SLOW_CALL else 1, math.floor(seconds / took))

@@ -1,24 +1,31 @@
 """The models that the benchmarks score. Each is trained on first use, seeded, and kept in the cache."""
 
+import fcntl
 import os
 import shutil
 import tempfile
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any
 
-import lightgbm
 import numpy as np
-import xgboost
 from numpy.typing import NDArray
 
 from bench import datasets
 from bench.datasets import Table, synthetic
+from bench.trainers import TRAINERS
 
 CACHE = Path(os.environ.get("LEAVES_PY_BENCH_CACHE") or Path(__file__).parent / "cache").resolve()
 HELD_OUT = 20_000
+
+
+def _split(table: Table) -> tuple[Table, NDArray[Any]]:
+    order = np.random.default_rng(0).permutation(len(table.rows))
+    unseen, seen = np.split(order, [HELD_OUT if len(order) > HELD_OUT else len(order) // 3])
+    training = replace(table, rows=table.rows[seen], target=table.target[seen])
+    return training, table.rows[np.resize(unseen, HELD_OUT)]
 
 
 @dataclass(frozen=True)
@@ -26,7 +33,7 @@ class Entry:
     """A model's recipe, and its files in the cache."""
 
     name: str
-    trainer: Literal["XGBoost", "LightGBM"]
+    trainer: str  # a key of TRAINERS
     source: str
     table: Callable[[], Table] = field(repr=False)
     rounds: int
@@ -37,65 +44,53 @@ class Entry:
         """Holds the model, its held-out rows and what the peers compile. A changed recipe empties it."""
         folder = CACHE / self.name
         recipe = folder / "recipe.txt"
-        if not recipe.exists() or recipe.read_text() != repr(self):
-            CACHE.mkdir(parents=True, exist_ok=True)
-            with tempfile.TemporaryDirectory(dir=CACHE) as scratch:
-                draft = Path(scratch, self.name)
-                draft.mkdir()
-                self._train(draft)
-                shutil.rmtree(folder, ignore_errors=True)
-                draft.rename(folder)
+        CACHE.mkdir(parents=True, exist_ok=True)
+        with (CACHE / f"{self.name}.lock").open("w") as lock:
+            fcntl.flock(lock, fcntl.LOCK_EX)  # another run may be training it
+            if not recipe.exists() or recipe.read_text() != repr(self):
+                with tempfile.TemporaryDirectory(dir=CACHE) as scratch:
+                    draft = Path(scratch, self.name)
+                    draft.mkdir()
+                    self._train(draft)
+                    shutil.rmtree(folder, ignore_errors=True)
+                    draft.rename(folder)
         return folder
 
     @property
-    def _file_name(self) -> str:
-        return "model.json" if self.trainer == "XGBoost" else "model.txt"
-
-    @property
     def path(self) -> Path:
-        return self.folder / self._file_name
+        return self.folder / TRAINERS[self.trainer].file_name
 
     def rows(self, dtype: type[np.floating[Any]] = np.float32) -> NDArray[Any]:
-        """The rows that training did not see, in C order; categories are codes."""
+        """Rows that training did not see, in C order; categories are codes. A small table's are repeated."""
         return np.asarray(np.load(self.folder / "rows.npy"), dtype)
 
     def booster(self, threads: int = 1) -> Any:
-        """The trainer's own object. LightGBM also needs `num_threads` in each call."""
-        if self.trainer == "XGBoost":
-            return xgboost.Booster({"nthread": threads}, model_file=self.path)
-        return lightgbm.Booster(model_file=self.path)
+        """The trainer's own object. All but XGBoost's also need the number of threads in each call."""
+        return TRAINERS[self.trainer].open(self.path, threads)
+
+    def training_table(self) -> Table:
+        return _split(self.table())[0]
 
     def _train(self, folder: Path) -> None:
-        table = self.table()
-        order = np.random.default_rng(0).permutation(len(table.rows))
-        rows, target = table.rows[order[HELD_OUT:]], table.target[order[HELD_OUT:]]
-        if self.trainer == "XGBoost":
-            kinds = ["c" if column in table.categorical else "q" for column in range(rows.shape[1])]
-            matrix = xgboost.DMatrix(rows, target, feature_types=kinds, enable_categorical=True)
-            xgboost.train({"seed": 0, **self.params}, matrix, self.rounds).save_model(
-                folder / self._file_name
-            )
-        else:
-            params = {"seed": 0, "deterministic": True, "force_col_wise": True, "verbose": -1, **self.params}
-            dataset = lightgbm.Dataset(rows, target, categorical_feature=list(table.categorical))
-            lightgbm.train(params, dataset, self.rounds).save_model(folder / self._file_name)
-        np.save(folder / "rows.npy", table.rows[order[:HELD_OUT]])
+        (training, unseen), trainer = _split(self.table()), TRAINERS[self.trainer]
+        trainer.train(training, self.rounds, self.params, folder / trainer.file_name)
+        np.save(folder / "rows.npy", unseen)
         (folder / "recipe.txt").write_text(repr(self))
 
 
 Pick = Callable[..., list[Entry]]
 
 
-def _xgboost(name: str, source: str, table: Callable[[], Table], rounds: int, **params: Any) -> Entry:
-    return Entry(name, "XGBoost", source, table, rounds, params)
+def _entry(
+    trainer: str, name: str, source: str, table: Callable[[], Table], rounds: int, **params: Any
+) -> Entry:
+    return Entry(name, trainer, source, table, rounds, params)
 
 
-def _lightgbm(name: str, source: str, table: Callable[[], Table], rounds: int, **params: Any) -> Entry:
-    return Entry(name, "LightGBM", source, table, rounds, params)
-
+_xgboost, _lightgbm, _sklearn, _catboost = (partial(_entry, trainer) for trainer in TRAINERS)
 
 # fmt: off
-_GRID = [
+_BOOSTERS = [
     _xgboost("xgb_default", "diamonds", datasets.diamond_prices, 100),
     _lightgbm("lgb_default", "flights", datasets.late_flights, 100, objective="binary"),
     _xgboost("xgb_depth8", "movies", datasets.movie_ratings, 300, max_depth=8, eta=0.05),
@@ -114,7 +109,45 @@ _GRID = [
               objective="multiclass", num_class=5),
     _lightgbm("lgb_137x500", "synthetic", partial(synthetic, 70_000, 137), 500,
               num_leaves=255, feature_fraction=0.5, learning_rate=0.05),
+    _lightgbm("lgb_wide50", "flights, widened", partial(datasets.flights_in_context, 50), 100,
+              objective="binary"),
+    _xgboost("xgb_wide150", "movies, widened", partial(datasets.movie_ratings, 150), 200, eta=0.1),
+    _lightgbm("lgb_wide400", "flights, widened", partial(datasets.flights_in_context, 400), 200,
+              objective="binary", num_leaves=63, feature_fraction=0.5, learning_rate=0.05),
+    _lightgbm("lgb_leaves1500", "flights", datasets.flight_delays, 80, num_leaves=1500),
+    _xgboost("xgb_depth15", "flights", datasets.flight_delays, 50, max_depth=15, eta=0.1),
 ]
+
+# No kernel and no cost is tuned on these.
+_UNTUNED = [
+    _xgboost("xgb_loans", "loans", datasets.loan_rates, 300, max_depth=7, eta=0.05, subsample=0.8),
+    _lightgbm("lgb_grants", "grants", datasets.grants, 300,
+              objective="binary", num_leaves=48, learning_rate=0.03),
+]
+
+_FORESTS = [
+    _sklearn("forest_classifier", "synthetic", partial(synthetic, 120_000, 20, classes=True), 100,
+             estimator="RandomForestClassifier"),
+    _sklearn("forest_regressor", "diamonds", datasets.diamond_prices, 100, estimator="RandomForestRegressor"),
+    _sklearn("extra_classifier", "diamonds", datasets.ideal_cuts, 100, estimator="ExtraTreesClassifier"),
+]
+
+_SKLEARN_BOOSTERS = [
+    _sklearn("hist_classifier", "flights", datasets.late_flights, 100,
+             estimator="HistGradientBoostingClassifier"),
+    _sklearn("hist_categorical", "diamonds", datasets.diamond_prices, 100,
+             estimator="HistGradientBoostingRegressor", categorical_features=[1, 2, 3]),
+    _sklearn("gradient_regressor", "diamonds", datasets.diamond_prices, 100,
+             estimator="GradientBoostingRegressor"),
+]
+
+_CATBOOST = [
+    _catboost("cat_default", "diamonds", datasets.diamond_prices, 1_000),
+    _catboost("cat_depth8", "flights", datasets.late_flights, 500, loss_function="Logloss", depth=8),
+    _catboost("cat_multiclass", "diamonds", datasets.diamond_cuts, 300, loss_function="MultiClass"),
+    _catboost("cat_lossguide", "movies", datasets.movie_ratings, 300, grow_policy="Lossguide"),
+]
+_STRINGS = _catboost("cat_strings", "wages", datasets.wages, 500)
 
 _SPECIAL = [
     _lightgbm("lgb_linear", "diamonds", datasets.diamond_prices, 100, linear_tree=True),
@@ -129,5 +162,19 @@ _SPECIAL = [
 ]
 # fmt: on
 
-GRID = {entry.name: entry for entry in _GRID}
-MODELS = GRID | {entry.name: entry for entry in _SPECIAL}
+MODELS = {
+    entry.name: entry
+    for entry in (*_BOOSTERS, *_UNTUNED, *_FORESTS, *_SKLEARN_BOOSTERS, *_CATBOOST, _STRINGS, *_SPECIAL)
+}
+BOOSTERS, FORESTS = "XGBoost and LightGBM", "Default forests"
+# The models of the grid, as its tables group them.
+GROUPS = {
+    BOOSTERS: _BOOSTERS,
+    "Two kept out of tuning": _UNTUNED,
+    FORESTS: _FORESTS,
+    "scikit-learn's boosters": _SKLEARN_BOOSTERS,
+    "CatBoost": _CATBOOST,
+    "CatBoost with strings": [_STRINGS],
+    "5,000 features": [MODELS["xgb_features5000"]],
+}
+GRID = {entry.name: entry for group in GROUPS.values() for entry in group}
