@@ -1,10 +1,7 @@
-"""The installed release's number."""
+"""The release's number. The package's metadata is read from here."""
 
-from importlib.metadata import PackageNotFoundError, version
+VERSION = "0.2.0"
 
 
 def release() -> str:
-    try:
-        return version("leaves-py")
-    except PackageNotFoundError:  # run from a checkout
-        return "unknown"
+    return VERSION
