@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from leaves_py.forest.arrays import Array
 from leaves_py.model import Model
-from leaves_py.model.outputs import Output, compute, template
+from leaves_py.model.outputs import Output, as_margin, compute, rows_called, template
 from leaves_py.runtime.extras import needs
 
 with needs("polars"):
@@ -14,30 +14,51 @@ __all__ = ["predict"]
 
 
 def predict(
-    model: Model, columns: Sequence[str | pl.Expr] | None = None, *, output: Output = "prediction"
+    model: Model,
+    columns: Sequence[str | pl.Expr] | None = None,
+    *,
+    output: Output = "prediction",
+    base_margin: str | pl.Expr | Sequence[str | pl.Expr] = (),
 ) -> pl.Expr:
     """An expression, named after `output`, with one value for each row, or an Array if there are several.
 
     By default it reads the columns that have the features' names. Give `columns` for a model trained
-    without names, in training order, or to compute the features under their names.
+    without names, in training order, or to compute the features under their names. `base_margin` is a
+    column of offsets that replace the base score, or one for each of several raw scores.
     """
+    given = [base_margin] if isinstance(base_margin, str | pl.Expr) else base_margin
+    offsets = [_named([offset]).as_expr() if isinstance(offset, str) else offset for offset in given]
     if columns is not None:
-        inputs = pl.struct(columns)
+        features = pl.struct(columns)
     elif model.feature_names is None:
-        inputs = pl.struct(pl.all())
+        features = pl.struct(~_named([offset for offset in given if isinstance(offset, str)]))
     else:
-        inputs = pl.struct(pl.selectors.matches(_any_spelling(model.feature_names)))
-    dtype = as_series(model, template(model, output)).dtype
+        features = pl.struct(_any_spelling(model.feature_names))
+    dtype = as_series(model, template(model, output, len(offsets))).dtype
 
-    def score(rows: pl.Series) -> pl.Series:
-        return as_series(model, compute(model, rows.struct.unnest(), output))
+    def score(inputs: pl.Series) -> pl.Series:
+        rows, *margins = inputs.struct.unnest()
+        with rows_called(lambda _: "a row"):  # Polars does not say where a batch lies
+            result = compute(model, rows.struct.unnest(), output, base_margin=as_margin(margins))
+        return as_series(model, result).reshape((len(result), 1, *result.shape[1:]))
 
-    return inputs.map_batches(score, return_dtype=dtype, is_elementwise=True).alias(output)
+    inputs = pl.struct(part.alias(str(number)) for number, part in enumerate([features, *offsets]))
+    # Polars runs a function on rows that an earlier filter drops, unless the expression holds an operation
+    # that it knows can fail. Taking an array's element is one.
+    wrapped = inputs.map_batches(score, return_dtype=pl.Array(dtype, 1), is_elementwise=True)
+    return wrapped.arr.get(0, null_on_oob=False).alias(output)
 
 
-def _any_spelling(names: Sequence[str]) -> str:
-    """A pattern for the names, in which a space and an underscore are alike, as they are to LightGBM."""
-    return f"^(?:{'|'.join(pl.escape_regex(name.replace(' ', '_')).replace('_', '[ _]') for name in names)})$"
+def _named(names: Sequence[str], *, required: bool = True) -> pl.selectors.Selector:
+    return pl.selectors.by_name(names, require_all=required)
+
+
+def _any_spelling(names: Sequence[str]) -> pl.selectors.Selector:
+    """The columns of these names, in which a space and an underscore are alike, as they are to LightGBM."""
+    # In `group_by` a pattern does not match the keys, so the likely spellings are also listed.
+    spellings = {name.replace(*swap) for name in names for swap in ("__", "_ ", " _")}
+    patterns = (pl.escape_regex(name.replace(" ", "_")).replace("_", "[ _]") for name in names)
+    return _named(sorted(spellings), required=False) | pl.selectors.matches(f"^(?:{'|'.join(patterns)})$")
 
 
 def as_series(model: Model, values: Array) -> pl.Series:

@@ -1,52 +1,68 @@
 """What the command, the server and the batch helpers share: results by name, for rows scored in parts."""
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from decimal import Decimal
 from typing import Any, Literal, TypeAlias, get_args
 
 import numpy as np
 
 from leaves_py.errors import InputError
 from leaves_py.forest.arrays import Array
+from leaves_py.inputs.names import Names
 from leaves_py.model import Model
 
 Output: TypeAlias = Literal["prediction", "raw", "probability", "class", "shap"]
 OUTPUTS: tuple[Output, ...] = get_args(Output)
 
 
-def compute(model: Model, rows: Any, output: Output, threads: int | None = None) -> Array:
+def compute(
+    model: Model, rows: Any, output: Output, threads: int | None = None, *, base_margin: Any = None
+) -> Array:
     """One result for each row. For "shap", the base value follows the features on the second axis."""
     result: Any
+    options: dict[str, Any] = {"threads": threads}
+    if base_margin is not None:
+        options["base_margin"] = base_margin
     match output:
         case "prediction" | "raw":
-            result = model.predict(rows, raw=output == "raw", threads=threads)
+            result = model.predict(rows, raw=output == "raw", **options)
         case "probability":
-            result = model.predict_proba(rows, threads=threads)
+            result = model.predict_proba(rows, **options)
         case "class":
-            result = model.predict_class(rows, threads=threads)
+            result = model.predict_class(rows, **options)
         case "shap":
-            explanation = model.explain(rows, threads=threads)
+            explanation = model.explain(rows, **options)
             result = np.concatenate([explanation.values, np.expand_dims(explanation.base_values, 1)], axis=1)
         case _:
             raise InputError(f"output must be one of {', '.join(OUTPUTS)}, not {output!r}")
     return np.asarray(result)
 
 
-def template(model: Model, output: Output) -> Array:
-    """The result for no rows, which shows its dtype and shape. Raises if the model has no such output."""
-    return compute(model, np.empty((0, model.n_features)), output)
+def template(model: Model, output: Output, n_offsets: int = 0) -> Array:
+    """The result for no rows, which shows its dtype and shape. Raises if the model cannot give it."""
+    if n_offsets not in (0, model.n_outputs):
+        raise InputError(
+            f"the base margin needs a column for each of the model's raw scores, {model.n_outputs}, "
+            f"and has {n_offsets}"
+        )
+    margin = np.empty((0, n_offsets)) if n_offsets else None
+    return compute(model, np.empty((0, model.n_features)), output, base_margin=margin)
 
 
-def match_columns(model: Model, columns: list[str]) -> list[str]:
-    """The columns that hold the model's features, so that a query need not carry the others."""
-    if model.feature_names is None:
-        return columns
-    spellings = {name.replace(" ", "_") for name in model.feature_names}
-    found = {column.replace(" ", "_") for column in columns}
-    if absent := [name for name in model.feature_names if name.replace(" ", "_") not in found]:
-        raise InputError(f"the frame has no column {absent[0]!r}, which the model needs")
-    return [column for column in columns if column.replace(" ", "_") in spellings]
+def as_margin(offsets: Sequence[Any]) -> Array | None:
+    """Polars or Arrow columns of numbers, one for each raw score, as a `base_margin`. A null becomes NaN."""
+    columns = [np.asarray(column) for column in offsets]
+    for number, column in enumerate(columns):
+        if column.dtype == object and all(value is None or isinstance(value, Decimal) for value in column):
+            columns[number] = column.astype(np.float64)
+    return np.stack(columns, axis=1) if columns else None
+
+
+def feature_columns(model: Model, columns: Sequence[str]) -> list[int]:
+    """The positions of the columns that hold a named model's features."""
+    return Names(model._ensemble.schema).find(columns, "the frame")
 
 
 @contextmanager

@@ -1,6 +1,7 @@
 """A standalone Spark cluster on this machine, with two executor processes of one core each."""
 
 import os
+import socket
 import sys
 from contextlib import contextmanager
 from pathlib import Path
@@ -8,6 +9,16 @@ from pathlib import Path
 import pyspark
 import pytest
 from pyspark.sql import SparkSession
+
+
+def serving_connect():
+    """Settings that make the cluster's driver a Spark Connect server too, on a free port."""
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        return {
+            "spark.plugins": "org.apache.spark.sql.connect.SparkConnectPlugin",
+            "spark.connect.grpc.binding.address": "127.0.0.1",
+            "spark.connect.grpc.binding.port": str(probe.getsockname()[1]),
+        }
 
 
 @contextmanager
@@ -32,3 +43,15 @@ def two_executors(folder, settings):
             .getOrCreate() as session
         ):
             yield session
+
+
+@contextmanager
+def connect_client(cluster):
+    from pyspark.sql.connect.session import SparkSession as Client
+
+    port = cluster.sparkContext.getConf().get("spark.connect.grpc.binding.port")
+    session = Client(f"sc://127.0.0.1:{port}")
+    try:
+        yield session
+    finally:
+        session.stop()

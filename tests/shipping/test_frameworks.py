@@ -1,5 +1,6 @@
 """Scoring on Polars, Spark and Dask."""
 
+import lightgbm
 import numpy as np
 import pandas as pd
 import polars as pl
@@ -9,7 +10,7 @@ from sklearn.tree import DecisionTreeClassifier
 import leaves_py
 import leaves_py.polars
 import leaves_py.spark
-from tests.shipping.cluster import two_executors
+from tests.shipping.cluster import connect_client, serving_connect, two_executors
 from tests.shipping.recipes import run_recipe
 from tests.shipping.samples import (
     CHURN,
@@ -58,6 +59,46 @@ def test_polars_by_position_and_with_absent_columns(unnamed):
         leaves_py.polars.predict(unnamed[0], output="leaf")
 
 
+@pytest.fixture(scope="module")
+def offset():
+    """A Poisson model whose names hold a dot and a space, rows with an offset, and LightGBM's raw scores."""
+    random = np.random.default_rng(0)
+    rows = pd.DataFrame({"car.age": random.integers(0, 9, 200), "no claims": random.integers(0, 3, 200)})
+    margin = np.log(random.uniform(0.1, 1, 200))
+    counts = lightgbm.Dataset(rows, random.poisson(1 + rows["car.age"]), init_score=margin)
+    booster = lightgbm.train({"objective": "poisson", "verbose": -1, "num_threads": 1}, counts, 5)
+    expected = booster.predict(rows, raw_score=True) + margin
+    return leaves_py.load(booster), rows.assign(**{"log.exposure": margin}), expected
+
+
+@pytest.mark.parametrize("engine", ["in-memory", "streaming"])
+def test_polars_groups_by_a_feature_and_takes_an_offset(offset, engine):
+    model, rows, expected = offset
+    score = leaves_py.polars.predict(model, output="raw", base_margin="log.exposure")
+    for key in ("car.age", "no claims"):
+        means = pl.from_pandas(rows).lazy().group_by(key).agg(score.mean()).sort(key).collect(engine=engine)
+        np.testing.assert_allclose(means["raw"], pd.Series(expected).groupby(rows[key]).mean())
+    frame = pl.from_pandas(rows)
+    doubled = leaves_py.polars.predict(model, output="raw", base_margin=pl.col("log.exposure") * 2)
+    np.testing.assert_allclose(frame.select(doubled)["raw"], expected + rows["log.exposure"])
+    with pytest.raises(leaves_py.InputError, match="missing"):
+        frame.with_columns(pl.col("log.exposure").shift()).select(score)
+    with pytest.raises(leaves_py.InputError, match="raw scores, 3, and has 1"):
+        leaves_py.polars.predict(leaves_py.load(SEGMENT), base_margin="age")
+
+
+@pytest.mark.parametrize("engine", ["in-memory", "streaming"])
+def test_polars_does_not_score_rows_that_a_filter_drops(engine):
+    rows = pl.read_csv(CUSTOMERS)
+    query = pl.concat([rows, rows.with_columns(city=pl.lit("zurich"))]).lazy()
+    score, expected = leaves_py.polars.predict(leaves_py.load(CHURN)), trainer_predicts(CHURN)
+    known = query.filter(pl.col("city").ne_missing("zurich"))
+    for risky in (known.filter(score > 0.3), known.with_columns(score).filter(pl.col("prediction") > 0.3)):
+        assert risky.collect(engine=engine)["id"].equals(rows["id"].filter(expected > 0.3))
+    with pytest.raises(leaves_py.InputError, match="'zurich' in a row"):
+        query.select(score).collect(engine=engine)
+
+
 def test_polars_recipe(tmp_path):
     run_recipe(PAGE, "Polars", tmp_path)
     assert_close(pl.read_parquet(tmp_path / "scored.parquet")["churn"], trainer_predicts(CHURN))
@@ -83,6 +124,7 @@ def spark(tmp_path_factory):
         f"spark.{role}.extraJavaOptions": "-XX:TieredStopAtLevel=1" for role in ("driver", "executor")
     }
     settings["spark.sql.execution.arrow.maxRecordsPerBatch"] = "4"
+    settings |= serving_connect()
     with two_executors(tmp_path_factory.mktemp("spark"), settings) as session:
         yield session
 
@@ -106,6 +148,27 @@ def test_spark_on_two_executors(spark, unnamed):
         leaves_py.spark.predict(unnamed[0], frame)
     with pytest.raises(leaves_py.InputError, match="spend"):
         leaves_py.spark.predict(leaves_py.load(CHURN), frame.select(*ROW).drop("spend"))
+
+
+@pytest.fixture(scope="module")
+def connected(spark):
+    with connect_client(spark) as session:
+        yield session
+
+
+@pytest.mark.parametrize("kind", ["spark", "connected"])
+def test_spark_takes_awkward_names_and_an_offset(request, kind, offset):
+    model, rows, expected = offset
+    names = ["id", "id", "a`b", *rows]
+    cells = [(number, -number, "x", *row) for number, row in enumerate(rows[:8].itertuples(index=False))]
+    frame = request.getfixturevalue(kind).createDataFrame(cells, list("abcdef")).toDF(*names)
+    scored = leaves_py.spark.predict(model, frame, output="raw", name="raw.score", base_margin="log.exposure")
+    assert scored.columns == [*names, "raw.score"]
+    found = sorted(map(tuple, scored.collect()))
+    assert [row[:-1] for row in found] == cells
+    np.testing.assert_allclose([row[-1] for row in found], expected[:8])
+    with pytest.raises(leaves_py.InputError, match="more than one column"):
+        leaves_py.spark.predict(model, frame.toDF("car.age", *names[1:]))
 
 
 def test_spark_recipe(spark, tmp_path):
