@@ -9,13 +9,15 @@
 # A split serves both of its leaves at once. There a row's *key* is its pattern above the split, with slot s
 # in bit s + 1, and in bit 0 whether it passes the second edge.
 
+from leaves_py.runtime.threads import check_stop
+
 from cpython.exc cimport PyErr_CheckSignals
 
 cdef extern from * nogil:
     bint unlikely(bint condition)
 
 cdef enum:
-    WORK_PER_SIGNAL_CHECK = 1 << 23  # in splits times rows
+    WORK_PER_CHECK = 1 << 23  # for Ctrl-C or a stop; in rows, and in pairs of groups
 
 
 cdef struct Side:  # the rows, or the background rows
@@ -32,7 +34,7 @@ cdef struct Side:  # the rows, or the background rows
     int cell_bits
 
 
-cdef struct Foil:  # a group of background rows, at each child of the current split
+cdef struct Crowd:  # a group of background rows, at each child of the current split
     int32_t[2] n_failed
     double[2] fails  # the split's own player: 0 or 1
     double[2] weight  # the leaf's value times the size of the group
@@ -45,9 +47,9 @@ cdef struct Mixer:
     bint interactions, lone
     const double* weights  # [a, c] is (a - 1)! c! / (a + c)!, and 0 for a = 0
     int64_t step, weight_step, pair_step
-    Foil* foils
-    uint64_t* patterns  # (words of a key, foils), without bit 0
-    int32_t* met  # the foils that mix with the current group of rows
+    Crowd* crowds
+    uint64_t* patterns  # (words of a key, crowds), without bit 0
+    int32_t* met  # the crowds that mix with the current group of rows
     double* gain  # for each of those, what its failed players gain
     vec* entries  # by group of rows: lane 0 for the split's own player, lane s + 1 for slot s
     vec* pending  # (vectors of an entry, rows): sums by slot, until the slot's player changes
@@ -55,6 +57,7 @@ cdef struct Mixer:
     int32_t* failed  # slots
     double* totals  # (sums, rows)
     double base
+    int64_t work  # since the last check
 
 
 cdef Side new_side(list owner, const Layout* layout, int64_t n_rows) except *:
@@ -149,9 +152,9 @@ cdef inline int read_key(const Side* side, const Node* node, int64_t row, int* f
     return n_failed
 
 
-cdef void describe_foils(Mixer* mixer, const Node* node, const double* leaf) noexcept nogil:
+cdef void describe_crowds(Mixer* mixer, const Node* node, const double* leaf) noexcept nogil:
     cdef Side* side = &mixer.background
-    cdef Foil* foil
+    cdef Crowd* crowd
     cdef int64_t group, word, row
     cdef uint64_t alive
     cdef int[2] fails, reached = [0, 0]
@@ -169,33 +172,33 @@ cdef void describe_foils(Mixer* mixer, const Node* node, const double* leaf) noe
                 group = find_group(side, node, row)
             sizes[group] += 1
     for group in range(side.n_groups):
-        foil, n_failed = mixer.foils + group, read_key(side, node, side.first_row[group], fails)
+        crowd, n_failed = mixer.crowds + group, read_key(side, node, side.first_row[group], fails)
         for word in range((node.n_slots >> 6) + 1):
             row = word * side.key_step + side.first_row[group]
             mixer.patterns[word * side.key_step + group] = side.keys[row] ^ (side.keys[row] & (word == 0))
         for child in range(2):
-            foil.n_failed[child], foil.fails[child] = n_failed + fails[child], fails[child]
-            foil.weight[child] = leaf[child] * sizes[group]
-            reached[child] += sizes[group] * (foil.n_failed[child] == 0)
+            crowd.n_failed[child], crowd.fails[child] = n_failed + fails[child], fails[child]
+            crowd.weight[child] = leaf[child] * sizes[group]
+            reached[child] += sizes[group] * (crowd.n_failed[child] == 0)
     mixer.base += leaf[0] * reached[0] + leaf[1] * reached[1]
 
 
 cdef inline int64_t find_met(Mixer* mixer, const Node* node, int64_t row) noexcept nogil:
-    """List the foils whose patterns above the split share no player with the row's."""
+    """List the crowds whose patterns above the split share no player with the row's."""
     cdef const Side* rows = &mixer.rows
     cdef const Side* background = &mixer.background
-    cdef int64_t block, first, foil, word, n_met = 0
+    cdef int64_t block, first, crowd, word, n_met = 0
     cdef uint64_t found, shared
     for block in range((background.n_groups + 63) >> 6):
         first = 64 * block
         found = disjoint(mixer.patterns + first, min(64, background.n_groups - first), rows.keys[row])
         while found:
-            foil, shared = first + lowest_bit(found), 0
+            crowd, shared = first + lowest_bit(found), 0
             found &= found - 1
             for word in range(1, (node.n_slots >> 6) + 1):
                 shared |= (rows.keys[word * rows.key_step + row]
-                           & mixer.patterns[word * background.key_step + foil])
-            mixer.met[n_met] = foil
+                           & mixer.patterns[word * background.key_step + crowd])
+            mixer.met[n_met] = crowd
             n_met += not shared
     return n_met
 
@@ -206,7 +209,7 @@ cdef inline int64_t entry_vectors(const Node* node) noexcept nogil:
 
 cdef void fill_entry(Mixer* mixer, const Node* node, int64_t group) noexcept nogil:
     """What the players of a group of rows gain from the split's leaves, summed over the background."""
-    cdef const Foil* foil
+    cdef const Crowd* crowd
     cdef const double* weights = mixer.weights
     cdef const uint64_t* patterns
     cdef vec* entry = mixer.entries + group * entry_vectors(node)
@@ -218,12 +221,12 @@ cdef void fill_entry(Mixer* mixer, const Node* node, int64_t group) noexcept nog
     cdef double[2] lost = [0, 0], own = [0, 0], clash = [fails[0], fails[1]]
     cdef double weight, gain, gains
     for i in range(n_met):
-        foil, gains = mixer.foils + mixer.met[i], 0
+        crowd, gains = mixer.crowds + mixer.met[i], 0
         for child in range(2):
-            weight = foil.weight[child] * (1 - clash[child] * foil.fails[child])
-            gain = weight * weights[foil.n_failed[child] * step + n_failed + fails[child]]
-            lost[child] += weight * weights[(n_failed + fails[child]) * step + foil.n_failed[child]]
-            own[child] += gain * foil.fails[child]
+            weight = crowd.weight[child] * (1 - clash[child] * crowd.fails[child])
+            gain = weight * weights[crowd.n_failed[child] * step + n_failed + fails[child]]
+            lost[child] += weight * weights[(n_failed + fails[child]) * step + crowd.n_failed[child]]
+            own[child] += gain * crowd.fails[child]
             gains += gain
         mixer.gain[i] = gains
     for vector in range(entry_vectors(node)):
@@ -253,7 +256,7 @@ cdef inline int list_failed(
 cdef void fill_pair_entry(Mixer* mixer, const Node* node, int64_t group, int64_t n_met) noexcept nogil:
     cdef double* entry = mixer.pair_entries + group * mixer.pair_step
     cdef const double* weights = mixer.weights
-    cdef const Foil* foil
+    cdef const Crowd* crowd
     cdef int32_t* slots = mixer.failed
     cdef int64_t met, other, row = mixer.rows.first_row[group], step = mixer.weight_step
     cdef int[2] fails
@@ -264,18 +267,18 @@ cdef void fill_pair_entry(Mixer* mixer, const Node* node, int64_t group, int64_t
     for child in range(node.n_inner, 2):
         c = list_failed(&mixer.rows, node, row, fails[child], slots)
         for met in range(n_met):
-            foil = mixer.foils + mixer.met[met]
-            if fails[child] and foil.fails[child]:
+            crowd = mixer.crowds + mixer.met[met]
+            if fails[child] and crowd.fails[child]:
                 continue
             other = mixer.background.first_row[mixer.met[met]]
-            a = list_failed(&mixer.background, node, other, foil.fails[child] > 0, slots + c)
+            a = list_failed(&mixer.background, node, other, crowd.fails[child] > 0, slots + c)
             for i in range(1, a + c):
                 for j in range(i):
                     if i < c:
                         weight = weights[(c - 1) * step + a]
                     else:
                         weight = -weights[a * step + c - 1] if j < c else weights[(a - 1) * step + c]
-                    entry[pair_place(slots[i], slots[j])] += weight * foil.weight[child]
+                    entry[pair_place(slots[i], slots[j])] += weight * crowd.weight[child]
 
 
 cdef void add_pair_entry(Mixer* mixer, const Node* node, int64_t row, int64_t group) noexcept nogil:
@@ -299,7 +302,7 @@ cdef void mix_groups(Mixer* mixer, const Node* node, const double* leaf) noexcep
     cdef int64_t word, row, group, vector, n_vectors = entry_vectors(node), step = mixer.step
     cdef uint64_t alive
     cdef bint direct = node.n_slots < side.cell_bits, interactions = mixer.interactions
-    describe_foils(mixer, node, leaf)
+    describe_crowds(mixer, node, leaf)
     start_groups(side, node)
     for word in range(side.n_words):
         alive = side.alive[(node.edge >> 1) * side.n_words + word]
@@ -370,7 +373,7 @@ cdef void leave_mixed(Mixer* mixer, const Node* node) noexcept nogil:
                 pending[row * LANES] = 0
 
 
-cdef void mix_tree(Mixer* mixer, const Tree* tree) noexcept nogil:
+cdef int mix_tree(Mixer* mixer, const Tree* tree) except -1 nogil:
     cdef const Node* node
     cdef int64_t slot, at = 0, depth = 0
     cdef bint rows_pass, background_passes
@@ -380,7 +383,13 @@ cdef void mix_tree(Mixer* mixer, const Tree* tree) noexcept nogil:
             depth -= 1
             leave_mixed(mixer, mixer.path.nodes[depth])
         if at == tree.size:
-            return
+            return 0
+        mixer.work += mixer.rows.n_rows + mixer.background.n_rows
+        if mixer.work > WORK_PER_CHECK:
+            mixer.work = 0
+            with gil:
+                PyErr_CheckSignals()
+                check_stop()
         if depth:
             rows_pass, background_passes = any_pass(&mixer.rows, node), any_pass(&mixer.background, node)
             if not (rows_pass or background_passes):
@@ -397,6 +406,7 @@ cdef void mix_tree(Mixer* mixer, const Tree* tree) noexcept nogil:
                 mix_one(mixer, node, tree.values + 2 * at)
             else:
                 mix_groups(mixer, node, tree.values + 2 * at)
+                mixer.work += mixer.rows.n_groups * mixer.background.n_groups
         depth += node.n_inner > 0
         at += 1
 
@@ -411,19 +421,19 @@ def explain_against(
     """
     cdef Call call = describe(kernel, rows, trees, factor, out)
     cdef const Layout* layout = call.layout
-    cdef int64_t size = call.n_rows if together else 1, n_foils = background.shape[0]
+    cdef int64_t size = call.n_rows if together else 1, n_background = background.shape[0]
     cdef list owner = []
     cdef Mixer mixer
     mixer.layout, mixer.path = layout, new_path(owner, layout)
-    mixer.rows, mixer.background = new_side(owner, layout, size), new_side(owner, layout, n_foils)
+    mixer.rows, mixer.background = new_side(owner, layout, size), new_side(owner, layout, n_background)
     mixer.interactions, mixer.lone = call.interactions, not (together or call.interactions)
     mixer.weights, mixer.weight_step = <double*>data(weights), weights.shape[1]
     mixer.pair_step = call.interactions * layout.n_slots * (layout.n_slots - 1) // 2
     cdef int64_t step = size | 1, n_vectors = layout.n_slots // LANES + 1
-    mixer.step = step
-    mixer.foils = <Foil*>take(owner, n_foils * sizeof(Foil))
+    mixer.step, mixer.work = step, 0
+    mixer.crowds = <Crowd*>take(owner, n_background * sizeof(Crowd))
     mixer.patterns = <uint64_t*>take(owner, (layout.n_slots // 64 + 1) * mixer.background.key_step * 8)
-    mixer.met, mixer.gain = <int32_t*>take(owner, (n_foils + 1) * 4), <double*>take(owner, n_foils * 8)
+    mixer.met, mixer.gain = <int32_t*>take(owner, (n_background + 1) * 4), <double*>take(owner, n_background * 8)
     mixer.entries = <vec*>take(owner, size * n_vectors * sizeof(vec))
     mixer.pending = <vec*>take(owner, step * n_vectors * sizeof(vec))
     mixer.pair_entries = <double*>take(owner, size * mixer.pair_step * 8)
@@ -432,10 +442,10 @@ def explain_against(
     sums = np.zeros(call.n_outputs)
     cdef double* base = <double*>data(sums)
     cdef Tree tree
-    cdef int64_t first = 0, output, lane, place, work = 0
+    cdef int64_t first = 0, output, lane, place
 
     with nogil:
-        fill_columns(&mixer.background.columns, layout, <double*>data(background), n_foils)
+        fill_columns(&mixer.background.columns, layout, <double*>data(background), n_background)
         while first < call.n_rows:
             fill_columns(&mixer.rows.columns, layout, call.rows + first * layout.n_columns, size)
             for output in range(call.n_outputs):
@@ -444,11 +454,6 @@ def explain_against(
                     for place in range(layout.tree_starts[output], layout.tree_starts[output + 1]):
                         if find_tree(&call, place, lane, &tree):
                             mix_tree(&mixer, &tree)
-                            work += tree.size * (size + n_foils)
-                        if work > WORK_PER_SIGNAL_CHECK:
-                            work = 0
-                            with gil:
-                                PyErr_CheckSignals()
                     base[output + lane] += 0 if first else mixer.base
                     move_sums(&call, first, size, output + lane, mixer.totals, step)
             first += size

@@ -1,25 +1,22 @@
-"""`Explainer`: checks a request for SHAP values, picks a kernel and runs it over the rows."""
+"""`Explainer`: the SHAP values of one forest. It picks a kernel, and runs it over the rows."""
 
 import math
 from collections.abc import Callable
-from functools import cached_property, partial
-from typing import Any, TypeAlias
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from leaves_py.errors import InputError, ModelError
+from leaves_py.errors import ModelError
 from leaves_py.explaining import memory
-from leaves_py.explaining.explanation import Explanation
 from leaves_py.explaining.plan import Pairs, Plan
+from leaves_py.explaining.players import Players
+from leaves_py.explaining.term import Term
 from leaves_py.forest.arrays import Array
 from leaves_py.forest.forest import Forest
-from leaves_py.forest.schema import Schema
-from leaves_py.inputs.blocks import Block, Rows
-from leaves_py.inputs.encoder import Encoder
+from leaves_py.inputs.blocks import Rows
 from leaves_py.runtime import cpu
+from leaves_py.runtime.lazy import cached_property
 from leaves_py.runtime.threads import BYTES_PER_RANGE, count, over_rows
-
-Dense: TypeAlias = Callable[[Block, bool], Array]
 
 BATCH_FROM = 5  # the fewest rows for which a tile of rows beats one row at a time
 BATCH_ROWS = 256  # a multiple of every build's block
@@ -30,21 +27,32 @@ GROUP_ROWS = 4096  # rows grouped at once, unless the background has more
 GROUP_MEMORY = 4  # times the usual for a range of rows, because each range groups the background anew
 
 
-class Explainer:
-    """Threads can share it. `dense` gives a block's used features as float64."""
+class _Call(NamedTuple):
+    rows: Rows
+    trees: range
+    factor: float  # of the leaves
+    values: Array
+    base_values: Array
+    threads: int | None
 
-    def __init__(self, schema: Schema, forest: Forest, dense: Dense) -> None:
+
+class Explainer:
+    """Threads can share it."""
+
+    def __init__(self, term: Term, n_features: int) -> None:
+        forest = term.forest
         if forest.linear_leaves is not None:
             raise ModelError("SHAP values are not defined for trees with linear leaves (linear_tree=True)")
-        if (forest.reading.source_features[forest.used_features] < 0).any():
-            raise ModelError(
-                "the model splits on combinations of features, so it has no exact value for each feature; "
-                "train CatBoost with max_ctr_complexity=1"
-            )
-        self._schema, self._forest, self._dense = schema, forest, dense
+        self._forest, self._dense, self._players = (
+            forest,
+            term.dense,
+            Players(forest, n_features, term.sources),
+        )
         self._cover_fault = _cover_fault(forest)
         cover = forest.trees.leaf_cover
-        self._plan = Plan(forest, np.ones(len(forest.trees.value)) if cover is None else cover)
+        self._plan = Plan(
+            forest, np.ones(len(forest.trees.value)) if cover is None else cover, self._players.of_used
+        )
         self._wide = cpu.compiled("leaves_py.explaining._double_kernels")
         self._own = cpu.compiled("leaves_py.explaining._float_kernels") if self._plan.narrow else self._wide
         self._kernels: dict[tuple[object, bool], Any] = {}
@@ -53,40 +61,74 @@ class Explainer:
         self._groups_from = max(GROUPS_FROM, sizes.sum() / max(len(sizes), 1) / SPLITS_PER_GROUPED_ROW)
         self._last_mean: tuple[range, Array] | None = None
 
+    def seconds_per_row(self, *, batch: bool) -> float:
+        """Of path-dependent values."""
+        return self._steps * (1.5e-10 if batch else 1.5e-9)
+
     def explain(
-        self, rows: Rows, *, rounds: range, interactions: bool, background: Rows | None, threads: int | None
-    ) -> Explanation:
-        forest = self._forest
+        self,
+        rows: Rows,
+        rounds: range | None,
+        margin: Array | None,
+        interactions: bool,
+        background: Rows | None,
+        threads: int | None,
+    ) -> tuple[Array, Array]:
+        """The values, (n, F, K) or (n, F, F, K), and the base values (n, K)."""
+        forest, rounds = self._forest, self._forest.default_rounds if rounds is None else rounds
         if background is None and self._cover_fault:
             raise ModelError(f"{self._cover_fault}; pass background= to explain against rows of your own")
-        shape = (rows.n_rows, *[self._schema.n_features] * (2 if interactions else 1), forest.n_outputs)
-        remedy = "explain fewer rows at a time"
-        memory.require(math.prod(shape) * forest.base.itemsize, f"a result of shape {shape}", remedy)
-        foils = None if background is None else self._read_background(background)
-
+        others = None if background is None else self._read_background(background)
+        shape = (rows.n_rows, *[self._players.n_features] * (2 if interactions else 1), forest.n_outputs)
         values = np.zeros(shape, forest.base.dtype)
         trees = range(forest.iteration_starts[rounds.start], forest.iteration_starts[rounds.stop])
         share = 1.0 if forest.average != "raw" else 1 / len(rounds) if rounds else math.nan
         factor = share * forest.scale if forest.base_last else share
+        base_values = np.zeros((rows.n_rows, forest.n_outputs))
+        call = _Call(rows, trees, factor, values, base_values, threads)
         if not rows.n_rows:
             mean = np.zeros(forest.n_outputs)
         elif forest.linear_model is not None:
-            mean = self._linear(rows, foils, values, threads)
-        elif foils is None:
-            mean = self._path_dependent(rows, trees, factor, values, threads)
+            mean = self._linear(call, others)
         else:
-            mean = self._against(rows, foils, trees, factor, values, threads)
+            mean = self._path_dependent(call) if others is None else self._against(call, others)
+        base_values += mean * factor + (
+            np.float64(share) * forest.base_of(rounds) if margin is None else margin
+        )
+        return values, base_values.astype(values.dtype, copy=False)
 
-        base_values = np.empty((rows.n_rows, forest.n_outputs), values.dtype)
-        base_values[:] = mean * factor + np.float64(share) * forest.base_of(rounds)
-        index = (0 if rows.single else slice(None), ..., 0 if forest.n_outputs == 1 else slice(None))
-        return Explanation(
-            values[index],
-            base_values[index][()],
-            self._schema.feature_names,
-            single=rows.single,
-            interactions=interactions,
-            read_data=partial(self._feature_values, rows),
+    def _run(
+        self, call: _Call, fill: Callable[[Array, Array], None], seconds: float, n_bytes: int, best: int
+    ) -> None:
+        """``fill(columns, credit)`` adds the players' credit. A range of `best` rows suits it."""
+        rows, players, values = call.rows, self._players, call.values
+        axes = range(1, values.ndim - 1)
+        shape = (*[players.count for _ in axes], values.shape[-1])
+        has_teams = players.count > players.n_features
+
+        def work(start: int, stop: int) -> None:
+            if not has_teams:
+                return fill(self._read(rows, start, stop), values[start:stop])
+            fill(self._read(rows, start, stop), credit := np.zeros((stop - start, *shape)))
+            shared = credit
+            for axis in axes:
+                shared = players.shared(shared, axis)
+            values[start:stop] = shared
+            if players.has_constant:  # whose credit belongs to the base
+                call.base_values[start:stop] = credit.sum(tuple(axes)) - shared.sum(tuple(axes))
+
+        n_threads = count(call.threads, seconds * rows.n_rows)
+        if rows.n_rows == 1:
+            return work(0, 1)
+        size = max(1, min(best, math.ceil(rows.n_rows / n_threads)))
+        n_bytes += has_teams * 32 * math.prod(shape)
+        over_rows(
+            work,
+            rows.n_rows,
+            threads=n_threads,
+            seconds_per_row=seconds,
+            bytes_per_row=n_bytes,
+            multiple=size,
         )
 
     def _read(self, rows: Rows, start: int, stop: int) -> Array:
@@ -101,28 +143,9 @@ class Explainer:
         return self._kernels[key]
 
     def _read_background(self, background: Rows) -> Array:
-        if not background.n_rows:
-            raise InputError(
-                "the background has no rows; give at least one, or none for path-dependent values"
-            )
         n_bytes = background.n_rows * (2 * self._row_bytes(background) + 128)
         memory.require(n_bytes, f"a background of {background.n_rows:,} rows", "use a sample of it")
         return self._read(background, 0, background.n_rows)
-
-    def _feature_values(self, rows: Rows) -> tuple[Array, Array | None]:
-        """The rows (n, F) as the trees saw them, NaN where they never look; and with labels for codes."""
-        schema, used = self._schema, self._forest.used_features
-        numbers, own = np.full((rows.n_rows, schema.n_features), np.nan), used < schema.n_features
-        if rows.n_rows:
-            numbers[:, used[own]] = self._read(rows, 0, rows.n_rows)[:, own]
-        if not (categories := Encoder(schema, self._forest.reading, used).categories):
-            return numbers, None
-        shown = numbers.astype(object)
-        for feature in range(schema.n_features):
-            if labels := categories.get(schema.feature_names[feature] if schema.feature_names else feature):
-                known = np.isin(numbers[:, feature], np.arange(len(labels)))
-                shown[known, feature] = np.array(labels, object)[numbers[known, feature].astype(int)]
-        return numbers, shown
 
     def _sum_of_trees(self, trees: range, chosen: Array | slice = slice(None)) -> Array:
         """(K,): the means of the `chosen` trees of a range."""
@@ -130,20 +153,18 @@ class Explainer:
         outputs = first[trees.start : trees.stop][chosen, None] + np.arange(means.shape[1])
         return np.bincount(outputs.ravel(), means.ravel(), self._forest.n_outputs)
 
-    def _path_dependent(
-        self, rows: Rows, trees: range, factor: float, out: Array, threads: int | None
-    ) -> Array:
-        pairs = out.ndim == 4
+    def _path_dependent(self, call: _Call) -> Array:
+        rows, trees, pairs = call.rows, call.trees, call.values.ndim == 4
         kernel = self._kernel(self._own, pairs)
         # The method follows from the whole call, so that no value depends on how threads divide it.
         batch = rows.n_rows >= BATCH_FROM and kernel.n_sums <= MAX_BATCH_SUMS
         run = self._own.explain_batch if batch else self._own.explain_singly
 
-        def work(start: int, stop: int) -> None:
-            run(kernel, self._read(rows, start, stop), trees, factor, out[start:stop])
+        def fill(columns: Array, credit: Array) -> None:
+            run(kernel, columns, trees, call.factor, credit)
 
-        seconds = self._steps * (1.5e-10 if batch else 1.5e-9) * (3 if pairs else 1)
-        _over_rows(work, rows, threads, seconds, self._row_bytes(rows), BATCH_ROWS if batch else 1)
+        seconds = self.seconds_per_row(batch=batch) * (3 if pairs else 1)
+        self._run(call, fill, seconds, self._row_bytes(rows), BATCH_ROWS if batch else 1)
         last = self._last_mean
         if last is None or last[0] != trees:
             last = self._last_mean = trees, self._sum_of_trees(trees)
@@ -156,56 +177,41 @@ class Explainer:
         with np.errstate(under="ignore"):
             return np.pad(np.cumprod(np.maximum(c, 1) / (a + c), axis=1), ((1, 0), (0, 0)))
 
-    def _against(
-        self, rows: Rows, foils: Array, trees: range, factor: float, out: Array, threads: int | None
-    ) -> Array:
-        kernel, together = self._kernel(self._wide, out.ndim == 4), rows.n_rows >= self._groups_from
+    def _against(self, call: _Call, others: Array) -> Array:
+        rows, trees, each = call.rows, call.trees, call.factor / len(others)
+        kernel, together = self._kernel(self._wide, call.values.ndim == 4), rows.n_rows >= self._groups_from
         sums = np.zeros(self._forest.n_outputs)
 
-        def work(start: int, stop: int) -> None:
-            block, each = self._read(rows, start, stop), factor / len(foils)
+        def fill(columns: Array, credit: Array) -> None:
             sums[:] = self._wide.explain_against(
-                kernel, block, trees, each, out[start:stop], foils, self._weights, together
+                kernel, columns, trees, each, credit, others, self._weights, together
             )
 
-        seconds = self._steps * 1e-9 * (1 if together else 1 + len(foils) / 16)
-        best = max(GROUP_ROWS, len(foils)) if together else 1
+        seconds = self._steps * 1e-9 * (1 if together else 1 + len(others) / 16)
+        best = max(GROUP_ROWS, len(others)) if together else 1
         row_bytes = (self._row_bytes(rows) + 8 * kernel.n_sums) // GROUP_MEMORY
         if together:  # no longer ranges than that: their sums should stay in the cache
             row_bytes = max(row_bytes, BYTES_PER_RANGE // best)
-        _over_rows(work, rows, threads, seconds, row_bytes, best)
+        self._run(call, fill, seconds, row_bytes, best)
         only_leaf = np.diff(self._plan.split_starts[trees.start : trees.stop + 1]) == 0
-        return sums / len(foils) + self._sum_of_trees(trees, only_leaf)
+        return sums / len(others) + self._sum_of_trees(trees, only_leaf)
 
-    def _linear(self, rows: Rows, foils: Array | None, out: Array, threads: int | None) -> Array:
+    def _linear(self, call: _Call, others: Array | None) -> Array:
         """Each feature's term, less its mean over the background. A missing value has no term."""
         linear = self._forest.linear_model
         assert linear is not None
         weights = linear.weights.astype(np.float64)
-        centre = np.zeros(len(weights)) if foils is None else np.nansum(foils, axis=0) / len(foils)
-        terms = np.einsum("niik->nik", out) if out.ndim == 4 else out
+        centre = np.zeros(len(weights)) if others is None else np.nansum(others, axis=0) / len(others)
 
-        def work(start: int, stop: int) -> None:
-            block = self._read(rows, start, stop)
+        def fill(columns: Array, credit: Array) -> None:
+            own = np.einsum("niik->nik", credit) if credit.ndim == 4 else credit
             with np.errstate(over="ignore", invalid="ignore"):
-                terms[start:stop] = (np.where(np.isnan(block), 0, block) - centre)[:, :, None] * weights
+                terms = (np.where(np.isnan(columns), 0, columns) - centre)[:, :, None] * weights
+                np.add.at(own, (slice(None), self._players.of_used), terms.astype(own.dtype))
 
-        _over_rows(work, rows, threads, weights.size * 5e-9, 3 * self._row_bytes(rows) + weights.nbytes, 1)
+        self._run(call, fill, weights.size * 2e-8, 3 * self._row_bytes(call.rows) + weights.nbytes, 1)
         mean: Array = linear.bias + centre @ weights
         return mean
-
-
-def _over_rows(
-    work: Callable[[int, int], None], rows: Rows, threads: int | None, seconds: float, n_bytes: int, best: int
-) -> None:
-    """Run on ranges of the `best` size for a kernel, or smaller ones if a thread would else be idle."""
-    n_threads = count(threads, seconds * rows.n_rows)
-    if rows.n_rows == 1:
-        return work(0, 1)
-    size = max(1, min(best, math.ceil(rows.n_rows / n_threads)))
-    over_rows(
-        work, rows.n_rows, threads=n_threads, seconds_per_row=seconds, bytes_per_row=n_bytes, multiple=size
-    )
 
 
 def _cover_fault(forest: Forest) -> str | None:

@@ -7,22 +7,19 @@ from contextlib import suppress
 from pathlib import Path
 
 from leaves_py.errors import InputError
+from leaves_py.runtime import cgroups
 
 ALWAYS_FITS = 32 << 20  # bytes; not worth reading files for
-LIMIT_FILES = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes")
 
 
 def available_bytes() -> int:
     """The least of the physical memory, what Linux says is free for use, and the container's limit."""
-    limits = [sys.maxsize]
+    limits = [sys.maxsize, *cgroups.memory_limits()]
     with suppress(AttributeError, OSError, ValueError):
         limits.append(os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE"))
     with suppress(OSError):
         text = Path("/proc/meminfo").read_text()
         limits += [1024 * int(size) for size in re.findall(r"MemAvailable:\s*(\d+) kB", text)]
-    for name in LIMIT_FILES:
-        with suppress(OSError, ValueError):
-            limits.append(int(Path(name).read_text()))
     return min(limits)
 
 

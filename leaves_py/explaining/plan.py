@@ -3,6 +3,7 @@
 from functools import cache
 
 import numpy as np
+from numpy.polynomial.legendre import leggauss
 
 from leaves_py.explaining import _plan
 from leaves_py.forest.arrays import Array, owners, starts_of
@@ -13,13 +14,13 @@ POINTS = 8  # of a quadrature rule, taken in one pass over a tree; as in shap_la
 
 
 class Plan:
-    """A *column* is one of `Forest.used_features`, and a *player* is an input feature that they stand for."""
+    """A *column* is one of `Forest.used_features`, and a *player* is who gets its credit (see players.py)."""
 
-    def __init__(self, forest: Forest, leaf_cover: Array) -> None:
+    def __init__(self, forest: Forest, leaf_cover: Array, player_of_column: Array) -> None:
         trees, used = forest.trees, forest.used_features
         self.narrow = forest.base.dtype == np.float32 and forest.reading.precision == "float32"
         self.n_columns = len(used)
-        players, player_of = np.unique(forest.reading.source_features[used], return_inverse=True)
+        players, player_of = np.unique(player_of_column, return_inverse=True)
         self.players: Array = players.astype(np.int64)
         column = np.searchsorted(used, trees.feature).astype(np.int32)
         set_of = np.full(len(column), -1, np.int32)
@@ -106,7 +107,7 @@ def _linked(trees: Trees) -> tuple[Array, Array, Array | slice]:
 @cache
 def _gauss_legendre(n_points: int) -> Array:
     """(passes, 2, POINTS): the points on (0, 1) and their weights, padded with points of no weight."""
-    points, weights = np.polynomial.legendre.leggauss(n_points)
+    points, weights = leggauss(n_points)
     rule = np.pad([points + 1, weights], ((0, 0), (0, -n_points % POINTS))) / 2
     rule[0, n_points:] = 0.5
     return np.ascontiguousarray(rule.reshape(2, -1, POINTS).swapaxes(0, 1))

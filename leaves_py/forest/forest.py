@@ -2,7 +2,6 @@
 
 import math
 from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import Literal
 
 import numpy as np
@@ -12,6 +11,7 @@ from leaves_py.forest.arrays import Array, numbered
 from leaves_py.forest.limits import MAX_OUTPUTS
 from leaves_py.forest.reading import Reading
 from leaves_py.forest.trees import FLOATS, Trees, run_of, seal, seal_starts
+from leaves_py.runtime.lazy import cached_property
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -67,6 +67,7 @@ class Forest:
     average: Literal["never", "raw", "prediction"] = "never"
     iteration_starts: Array  # int64: the first tree of each round, then T
     best_iterations: int | None = None  # rounds used by default, if not all
+    noted_iterations: int | None = None  # the best rounds, where the file notes them but predicts with all
     counts_idle_splits: bool = True  # whether the trainer's importance counts splits that gained nothing
 
     def __post_init__(self) -> None:
@@ -88,6 +89,10 @@ class Forest:
     @property
     def n_iterations(self) -> int:
         return len(self.iteration_starts) - 1
+
+    @property
+    def default_rounds(self) -> range:
+        return range(self.best_iterations or self.n_iterations)
 
     @property
     def n_columns(self) -> int:

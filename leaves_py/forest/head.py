@@ -1,7 +1,7 @@
 """`Head`: one member of a model, which turns the scores of a forest, or of other members, into answers."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterator
 from dataclasses import dataclass
 from enum import IntEnum
 from typing import TYPE_CHECKING, Literal, TypeAlias
@@ -42,11 +42,30 @@ class Head(ABC):
     @property
     @abstractmethod
     def n_outputs(self) -> int:
-        """The number of outputs that `predict` describes."""
+        """The number of raw scores in a row."""
+
+    @property
+    def n_targets(self) -> int:
+        """The number of classes that a classifier picks for a row."""
+        return 1
+
+    @property
+    def n_answers(self) -> int:
+        """The number of classes or, for a regressor, of outputs."""
+        return 2 if self.task == "binary" else len(self.classes) if self.classes else self.n_outputs
+
+    @property
+    @abstractmethod
+    def scale(self) -> Hashable:
+        """Stands for the way from raw scores to predictions. Members that share it can average raw scores."""
 
     @abstractmethod
     def links(self) -> Iterator["Link"]:
         """The members at the bottom, each with a forest, in order."""
+
+    def fed_links(self) -> Iterator["Link"]:
+        """Those of `links` that read this member's columns, not the answers of other members."""
+        return self.links()
 
     def require_classes(self) -> None:
         if self.task == "regression":

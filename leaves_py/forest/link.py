@@ -1,7 +1,7 @@
 """`Link`: the head over one forest, with its trainer's rule for predictions and classes."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterator
 from dataclasses import dataclass, replace
 from typing import Literal, TypeAlias
 
@@ -35,7 +35,8 @@ class Link(Head):
     transform_scale: float = 1.0
     # What picks the class. A binary raw score of exactly 0 is positive only under "nonnegative_score".
     class_rule: Literal["probability", "score", "nonnegative_score"] = "probability"
-    class_threshold: float = 0.0  # under "score", a binary raw score must be above this
+    # Under "score", a binary raw score must be above this. Below it, an isolation forest sees an outlier.
+    class_threshold: float = 0.0
     # Where the leaves hold every class but `predict` gives one, as for scikit-learn's two-class forests.
     predicted_output: int | None = None
 
@@ -56,6 +57,16 @@ class Link(Head):
     @property
     def n_outputs(self) -> int:
         return self.forest.n_outputs if self.predicted_output is None else 1
+
+    @property
+    def n_targets(self) -> int:
+        return self.n_outputs if self.task == "binary" else 1
+
+    @property
+    def scale(self) -> Hashable:
+        transform = {"capped_sigmoid": "sigmoid", "argmax": "softmax"}.get(self.transform, self.transform)
+        forest = self.forest  # LightGBM's forests divide their sum on the way
+        return transform, self.transform_scale, forest.n_iterations if forest.average == "prediction" else 1
 
     def links(self) -> Iterator["Link"]:
         yield self

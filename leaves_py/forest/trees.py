@@ -14,7 +14,7 @@ import numpy as np
 
 from leaves_py.errors import ModelError
 from leaves_py.forest import _trees
-from leaves_py.forest.arrays import Array, owners
+from leaves_py.forest.arrays import Array, owners, starts_of
 from leaves_py.forest.limits import MAX_LEAVES, MAX_OBLIVIOUS_DEPTH
 
 FLOATS = (np.float32, np.float64)
@@ -92,6 +92,42 @@ class Trees:
         if (np.diff(self.set_split, prepend=-1, append=len(self.feature)) <= 0).any():
             raise ModelError("the category sets do not belong to distinct splits of the model")
         _trees.check_sets(self.set_starts, self.set_bounds)
+
+
+def no_trees(dtype: Any) -> Trees:
+    none, start = np.zeros(0, np.int32), np.zeros(1, np.int64)
+    return Trees(
+        split_starts=start,
+        leaf_starts=start,
+        output=none,
+        feature=none,
+        threshold=np.zeros(0),
+        default_left=np.zeros(0, np.bool_),
+        children=none.reshape(0, 2),
+        value=np.zeros((0, 1), dtype),
+    )
+
+
+def joined(parts: list[Trees], n_outputs: int) -> Trees:
+    """The linked trees of several forests, each with `n_outputs` of its own, without cover and gain."""
+
+    def each(name: str) -> Array:
+        return np.concatenate([getattr(part, name) for part in parts])
+
+    def starts(name: str) -> Array:
+        return starts_of(np.concatenate([np.diff(getattr(part, name)) for part in parts]))
+
+    first_splits = starts_of([len(part.feature) for part in parts])
+    return Trees(
+        **{name: starts(name) for name in ("split_starts", "leaf_starts", "set_starts")},
+        **{
+            name: each(name)
+            for name in ("feature", "threshold", "default_left", "children", "set_bounds", "value")
+        },
+        output=np.concatenate([part.output + np.int32(i * n_outputs) for i, part in enumerate(parts)]),
+        set_split=np.concatenate([part.set_split + first_splits[i] for i, part in enumerate(parts)]),
+        leaf_id=each("leaf_id"),
+    )
 
 
 def seal(owner: object, shape: tuple[int, ...], **dtypes: Any) -> None:

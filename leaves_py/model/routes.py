@@ -1,14 +1,15 @@
 """`Routes`: how each method of a model is answered by the kernels of one forest."""
 
 import math
-from functools import cached_property
 from typing import TYPE_CHECKING
 
 from leaves_py.engine.engine import scorer_of
 from leaves_py.errors import InputError, ModelError
+from leaves_py.explaining.term import Term
 from leaves_py.forest.head import Want
 from leaves_py.forest.link import Link
 from leaves_py.model._calls import Route
+from leaves_py.runtime.lazy import cached_property
 
 if TYPE_CHECKING:
     from leaves_py.engine._kernels import Scorer
@@ -19,6 +20,13 @@ class Routes:
     def __init__(self, link: Link) -> None:
         self._link, self.predicted = link, link.predicted()
         self.scorer = scorer_of(self.predicted)
+        self.reading, self.used = link.forest.reading, link.forest.used_features
+        self.dense = self.scorer.reader.dense
+
+    def terms(self) -> list[Term]:
+        return [Term(self.predicted.forest, self.dense)]
+
+    fed_terms = terms
 
     @cached_property
     def _whole(self) -> "Scorer":
@@ -49,6 +57,8 @@ class Routes:
         if want == Want.PREDICTION:
             return Route(self.scorer, want, self.predicted.forest, dtype)
         link.require_classes()
+        if want == Want.PROBABILITY and link.objective.startswith("RidgeClassifier"):
+            raise InputError(f"a {link.objective} has no probabilities: use predict_class")
         lone, binary = link.forest.n_outputs == 1, link.task == "binary" and link.predicted_output is None
         if want == Want.PROBABILITY:
             form: Form = "as scored" if not lone else "both classes" if binary else "one class"

@@ -3,9 +3,9 @@
 import math
 import os
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from contextlib import suppress
-from contextvars import ContextVar
+from contextvars import ContextVar, copy_context
 from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -13,6 +13,8 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from leaves_py.errors import InputError
+from leaves_py.runtime import cgroups
+from leaves_py.runtime.lazy import importing
 
 if TYPE_CHECKING:
     from concurrent.futures import ThreadPoolExecutor
@@ -34,14 +36,10 @@ class Stop:
     """
 
     def __init__(self) -> None:
-        self.flag = bytearray(1)  # long kernels read it without the GIL
+        self.is_set = False
 
     def set(self) -> None:
-        self.flag[0] = 1
-
-    def check(self) -> None:
-        if self.flag[0]:
-            raise Stopped
+        self.is_set = True
 
     def __enter__(self) -> "Stop":
         self._token = _stop.set(self)
@@ -54,34 +52,16 @@ class Stop:
 _stop: ContextVar[Stop | None] = ContextVar("stop", default=None)
 
 
-def _read(path: Path) -> str:
-    try:
-        return os.fsdecode(path.read_bytes())
-    except OSError:
-        return ""
-
-
-def _quotas(root: Path, membership: Path) -> Iterator[float]:
-    """The CPU quota of the process's cgroup and of each one above it, for versions 1 and 2."""
-    groups = {Path("/")}
-    for line in _read(membership).splitlines():
-        controllers, _, own = line.partition(":")[2].partition(":")
-        if not controllers or "cpu" in controllers.split(","):
-            groups.add(Path(own))
-    for group in {above for own in groups if own.is_absolute() for above in (own, *own.parents)}:
-        below = group.relative_to("/")
-        found = [_read(root / below / "cpu.max")]
-        for folder in (root / "cpu" / below, root / "cpu,cpuacct" / below):
-            found.append(_read(folder / "cpu.cfs_quota_us") + " " + _read(folder / "cpu.cfs_period_us"))
-        for words in map(str.split, found):
-            if len(words) == 2 and words[0].isdigit() and words[1].isdigit() and int(words[1]):
-                yield int(words[0]) / int(words[1])
+def check_stop() -> None:
+    """Long work calls this now and then."""
+    if (stop := _stop.get()) is not None and stop.is_set:
+        raise Stopped
 
 
 @cache
-def cgroup_cpus(root: Path = Path("/sys/fs/cgroup"), membership: Path = Path("/proc/self/cgroup")) -> int:
+def cgroup_cpus(root: Path = cgroups.ROOT, membership: Path = cgroups.MEMBERSHIP) -> int:
     """The whole CPUs that the container's quota allows."""
-    return max(1, math.floor(min(_quotas(root, membership), default=MAX_THREADS)))
+    return max(1, math.floor(min(cgroups.cpu_quotas(root, membership), default=MAX_THREADS)))
 
 
 def available_cpus() -> int:
@@ -105,7 +85,8 @@ def checked(threads: int) -> int:
 
 @cache
 def _pool() -> "ThreadPoolExecutor":
-    from concurrent.futures import ThreadPoolExecutor
+    with importing:
+        from concurrent.futures import ThreadPoolExecutor
 
     return ThreadPoolExecutor(MAX_THREADS, thread_name_prefix="leaves_py")
 
@@ -135,11 +116,9 @@ def over_rows(
     fitting = BYTES_PER_RANGE // max(bytes_per_row, 1)
     size = max(1, min(size, fitting - fitting % multiple or fitting))
     starts = range(0, n_rows, size)
-    stop = _stop.get()
 
     def take(start: int) -> None:
-        if stop is not None:
-            stop.check()
+        check_stop()
         work(start, min(start + size, n_rows))
 
     if n_threads == 1 or len(starts) <= 1:
@@ -171,15 +150,24 @@ def _share(work: Callable[[int], None], items: range, n_helpers: int) -> None:
         with busy:
             drain(BaseException)
 
-    try:
-        with suppress(RuntimeError):  # the interpreter is shutting down, or the system has no thread to spare
-            for busy in locks:
-                _pool().submit(assist, busy)
-        drain(Exception)
-    finally:
+    def wait() -> None:
         abandon()
         for busy in locks:
             with busy:
                 pass
+
+    token = _stop.set(stop := _stop.get() or Stop())
+    try:
+        with suppress(RuntimeError):  # the interpreter is shutting down, or the system has no thread to spare
+            for busy in locks:
+                _pool().submit(copy_context().run, assist, busy)
+        drain(Exception)
+        wait()
+    except BaseException:  # Ctrl-C, which only this thread hears
+        stop.set()
+        wait()
+        raise
+    finally:
+        _stop.reset(token)
     if failures:
         raise failures[min(failures)]

@@ -1,9 +1,13 @@
 """`Model.explain` as users call it: inputs, shapes, refusals, memory and the `Explanation`."""
 
 import pickle
+import subprocess
+import sys
+import threading
 import tracemalloc
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
+from pathlib import Path
 
 import lightgbm
 import matplotlib
@@ -17,6 +21,7 @@ import shap
 import leaves_py
 from leaves_py import InputError, Model, ModelError
 from leaves_py.explaining import memory
+from leaves_py.runtime import threads
 from tests import corpus
 from tests.shapley import assert_close, random_ensemble, random_rows
 
@@ -118,10 +123,10 @@ def test_other_refusals():
 def test_a_result_too_large_for_memory_is_refused(monkeypatch, tmp_path):
     model = Model(random_ensemble(np.random.default_rng(0), 2000, [5]))
     X = np.broadcast_to(np.zeros(2000), (10**7, 2000))
-    with pytest.raises(InputError, match=r"320,000\.0 GB.*fewer rows"):
+    with pytest.raises(InputError, match=r"320,000\.\d GB.*fewer rows"):
         model.explain(X, interactions=True)
     (tmp_path / "memory.max").write_text("100000000\n")
-    monkeypatch.setattr(memory, "LIMIT_FILES", [tmp_path / "memory.max"])
+    monkeypatch.setattr(memory.cgroups, "ROOT", tmp_path)
     with pytest.raises(InputError, match=r"0\.1 GB is available"):
         model.explain(X[:10_000])
     with pytest.raises(InputError, match="use a sample"):
@@ -136,7 +141,8 @@ def test_memory_beyond_the_result_is_flat(options):
     found = model.explain(X, threads=1, **options)
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
-    assert peak - found.values.nbytes - found.base_values.nbytes < found.values.nbytes / 2
+    kept = found.values.nbytes + found.base_values.nbytes + 8 * X.size  # the last is what the plots show
+    assert peak - kept < found.values.nbytes / 2
 
 
 def test_threads_share_a_model():
@@ -222,4 +228,103 @@ def test_pickle_and_repr(shop):
     assert repr(found) == "<Explanation: 30 rows, 4 features>"
     assert (
         repr(model.explain(frame[:1], interactions=True)) == "<Explanation: 1 row, 4 features, interactions>"
+    )
+
+
+def test_plots_show_the_rows_as_they_were_explained(shop):
+    model, frame = shop
+    rows = frame.assign(city=frame.city.cat.codes).to_numpy(copy=True)
+    records = frame.to_dict("records")
+    explained = [model.explain(X) for X in (rows, records)]
+    rows[:] = 0
+    for record in records:
+        record["age"] = 0
+    for found in explained:
+        np.testing.assert_array_equal(found.to_shap()[:, "age"].data, frame.age)
+
+
+@pytest.mark.parametrize("interactions", [False, True])
+def test_rows_of_an_explanation(shop, interactions):
+    model, frame = shop
+    frame = frame.set_axis([f"id{i}" for i in range(len(frame))])
+    found = model.explain(frame, interactions=interactions)
+    assert found.to_frame().index.equals(frame.index)
+    assert found[-2].top() == found.top(row=28)
+    assert found[3].to_frame().equals(found.to_frame().iloc[3:4])
+    assert found[20:2:-3][1:].to_frame().equals(found.to_frame().iloc[17:2:-3])
+    np.testing.assert_array_equal(found[::-1][:4][2].to_shap().data[0], frame.age.iloc[27])
+    assert len(list(found)) == len(frame)
+    with pytest.raises(IndexError):
+        found[3][0]
+
+
+@pytest.mark.parametrize("sign", [1, -1])
+@pytest.mark.parametrize("count", [0, 2, 6])
+def test_reasons_in_one_direction(shop, sign, count):
+    model, frame = shop
+    found = model.explain(frame)
+    features, values = found.reasons(count, sign)
+    assert features.shape == values.shape == (len(frame), count)
+    for row in range(len(frame)):
+        expected = [pair for pair in found.top(row=row) if sign * pair[1] > 0] + [(None, 0)] * count
+        assert list(zip(features[row], values[row], strict=True)) == expected[:count]
+    assert found[4].reasons(count, sign).features.tolist() == features[4].tolist()
+    with pytest.raises(InputError, match="sign"):
+        found.reasons(sign=0)
+
+
+def test_a_stop_ends_long_work_on_every_thread(monkeypatch):
+    """The stop comes once both threads are in the kernel, on ranges that would take minutes."""
+    rng = np.random.default_rng(0)
+    model, X = Model(random_ensemble(rng, 30, [2000] * 200)), rng.normal(size=(40_000, 30))
+    stop, calls, check = threads.Stop(), set(), threads.check_stop
+
+    def counted():
+        calls.add(threading.get_ident())
+        check()
+        if len(calls) == 2:
+            stop.set()
+
+    monkeypatch.setattr(threads, "check_stop", counted)
+    with stop, pytest.raises(threads.Stopped):
+        model.explain(X, background=X[:20_000], threads=2)
+
+
+def test_ctrl_c_stops_the_helpers():
+    helping = threading.Event()
+
+    def work(start, stop):
+        if threading.current_thread() is threading.main_thread():
+            helping.wait()
+            raise KeyboardInterrupt
+        helping.set()
+        while True:
+            threads.check_stop()
+
+    with pytest.raises(KeyboardInterrupt):
+        threads.over_rows(work, 2, threads=2, seconds_per_row=1)
+
+
+FORKING = """
+import os, signal, sys, threading, time, leaves_py
+def first_uses():
+    model = leaves_py.load("models/churn.json")
+    model.explain([[1.0] * 6] * 9, threads=2), model.feature_importance(), model.__reduce__()
+    model.as_estimator().predict([1.0] * 6)
+(thread := threading.Thread(target=first_uses)).start()
+children = []
+while thread.is_alive() and len(children) < 12:
+    if not (child := os.fork()):
+        signal.alarm(30), first_uses(), os._exit(0)
+    children.append(child), time.sleep(0.004)
+sys.exit(sum(os.waitpid(child, 0)[1] != 0 for child in children))
+"""
+
+
+def test_a_fork_during_another_threads_first_calls():
+    assert (
+        subprocess.run(
+            [sys.executable, "-W", "ignore", "-c", FORKING], cwd=Path(__file__).parents[2]
+        ).returncode
+        == 0
     )

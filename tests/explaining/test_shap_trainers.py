@@ -135,13 +135,44 @@ def test_catboost_lossguide_against_enumeration():
     assert_close(found.values.sum(axis=1) + found.base_values, raw, raw, np.float64)
 
 
-def test_catboost_combinations_are_refused():
+@pytest.mark.parametrize("loss", ["RMSE", "Logloss", "MultiClass"])
+def test_catboost_combinations_share_their_credit(loss):
     rng = np.random.default_rng(0)
-    codes = rng.integers(6, size=(1000, 2))
-    model = leaves_py.load(catboost_model(codes, codes.sum(axis=1) % 3, [0, 1], max_ctr_complexity=2))
-    for refused in (lambda: model.explain(codes[:2]), lambda: model.feature_importance("split")):
-        with pytest.raises(leaves_py.ModelError, match="max_ctr_complexity=1"):
-            refused()
+    codes = np.c_[rng.integers(6, size=(1000, 3)), rng.integers(2, size=1000), rng.integers(50, size=1000)]
+    y = (codes[:, :2].sum(axis=1) + codes[:, 2] * codes[:, 3] + (codes[:, 4] > 20)) % (
+        2 + (loss != "Logloss")
+    )
+    booster = catboost_model(codes, y, [0, 1, 2, 3], iterations=40, max_ctr_complexity=4, loss_function=loss)
+    model, rows = leaves_py.load(booster), np.r_[codes[:30], [[9, 9, 1, 7, 3]]]
+    assert np.diff(model._ensemble.forest.reading.derived.part_starts).max() > 2
+    theirs = booster.get_feature_importance(catboost.Pool(rows, cat_features=[0, 1, 2, 3]), type="ShapValues")
+    assert_same(model.explain(rows), theirs)
+    assert_same(model.explain(rows[:2]), theirs[:2])
+    raw = model.predict(rows, raw=True)
+    for background in None, codes[50:60]:
+        plain, pairs = (
+            model.explain(rows, interactions=both, background=background) for both in (False, True)
+        )
+        assert_close(pairs.values.sum(axis=2), plain.values, raw, np.float64)
+        assert_close(plain.values.sum(axis=1) + plain.base_values, raw, raw, np.float64)
+    splits = model.feature_importance("split")
+    assert splits.sum() == pytest.approx(len(model._ensemble.forest.trees.feature))
+    assert splits.all()
+    assert model.feature_importance("cover").sum() == pytest.approx(len(codes) * splits.sum())
+    with pytest.raises(leaves_py.ModelError, match="kind='split'"):
+        model.feature_importance("gain")
+
+
+def test_an_offset_takes_the_place_of_the_base_score():
+    X, y = table()
+    rows = xgboost.DMatrix(X, np.abs(y), base_margin=(margin := np.linspace(-1, 1, len(X))))
+    booster = xgboost.train({"objective": "count:poisson", "nthread": 1}, rows, 5)
+    model = leaves_py.load(booster)
+    assert_same(model.explain(X, base_margin=margin), booster.predict(rows, pred_contribs=True))
+    one = model.explain(X[3], base_margin=0.5)
+    assert one.values.sum() + one.base_values == pytest.approx(
+        model.predict(X[3], raw=True, base_margin=0.5), abs=1e-5
+    )
 
 
 @pytest.mark.parametrize(

@@ -1,0 +1,272 @@
+"""The members of a model, bound to the kernels: each answers for a block of rows."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from leaves_py.engine.engine import scorer_of
+from leaves_py.errors import InputError
+from leaves_py.forest.arrays import Array
+from leaves_py.forest.head import Head, Want
+from leaves_py.forest.heads import Group, Stack
+from leaves_py.forest.limits import MAX_OUTPUTS
+from leaves_py.forest.link import Link
+from leaves_py.forest.steps import Step
+from leaves_py.forest.trees import joined
+from leaves_py.inputs.blocks import Block, SparseBlock
+from leaves_py.model._calls import Route
+from leaves_py.model.bound import Bound
+from leaves_py.model.routes import Routes
+from leaves_py.runtime.lazy import cached_property, importing
+
+FEWEST_GATHERED = 4
+
+
+class Given(NamedTuple):
+    """A block of rows, with the options of its call."""
+
+    matrix: Array  # (n, features)
+    sparse: SparseBlock | None = (
+        None  # the same rows, if they came so: trainers read an absent entry differently
+    )
+    flush: bool = True
+    rounds: range | None = None
+    margin: Array | None = None
+
+
+def bind(head: Head, above: tuple[Step, ...], n_features: int, dtypes: bytes) -> "BoundLink | BoundGroup":
+    """`above` are the steps of the heads above this one."""
+    if isinstance(head, Link):
+        return BoundLink(Bound(head, above + head.steps, n_features, dtypes), n_features)
+    assert isinstance(head, Group)
+    members = [bind(member, above + head.steps, n_features, dtypes) for member in head.members]
+    return BoundStack(head, members) if isinstance(head, Stack) else BoundGroup(head, members)
+
+
+def _scores(route: Route, sample: Array, block: Block, given: Given) -> Array:
+    scores = np.empty((len(given.matrix), *sample.shape[1:]), sample.dtype)
+    margin = None if given.margin is None else given.margin.astype(route.dtype)
+    route.scorer.run(block, given.flush, route.want, given.rounds, margin, scores)
+    route.scorer.first_call_nanoseconds = 0
+    return scores
+
+
+class BoundLink:
+    def __init__(self, bound: Bound, n_features: int) -> None:
+        self.bound, self.features, self._n_features = bound, bound.features, n_features
+        forest = bound.link.forest
+        self.row_numbers = (
+            forest.n_outputs + (forest.reading.derived is not None or not bound.folded) * forest.n_columns
+        )
+        self._refuses_nan = forest.linear_model is not None and forest.base.dtype == np.float64
+        self._known: dict[Want, tuple[Route, Array]] = {}
+
+    @cached_property
+    def routes(self) -> Routes:
+        return Routes(self.bound.link)
+
+    @cached_property
+    def _deriver(self) -> Any:
+        forest = self.bound.link.forest
+        if (derived := forest.reading.derived) is None:
+            return None
+        with importing:
+            from leaves_py.inputs.derived.hashing import deriver
+
+        places = np.arange(forest.reading.n_features, dtype=np.int32)
+        return deriver(forest.reading, derived, forest.used_features, places)
+
+    def links(self) -> "list[BoundLink]":
+        return [self]
+
+    def terms(self) -> "list[tuple[BoundLink, float, int]]":
+        return [(self, 1.0, 0)]
+
+    def prepare(self) -> None:
+        self.routes.prepare()
+
+    def seconds_per_row(self) -> float:
+        return self.routes.scorer.survey(Want.RAW, None)[1] + 2e-9 * self.row_numbers
+
+    def block(self, given: Given) -> Block:
+        """What the forest reads."""
+        if self.bound.folded and self._deriver is None:
+            return given.matrix if given.sparse is None else given.sparse
+        matrix = given.matrix if self.bound.folded else self.bound.columns(given.matrix)
+        return (
+            matrix if self._deriver is None else self._deriver.block(np.ascontiguousarray(matrix, np.float64))
+        )  # type: ignore[no-any-return]
+
+    def answer(self, want: Want, given: Given) -> Array:
+        if want == Want.LEAF_NUMBERS and not len(self.bound.link.forest.trees):
+            return np.zeros((len(given.matrix), 0), np.int32)
+        if (known := self._known.get(want)) is None or given.rounds is not None:
+            route = self.routes.route(want)
+            known = route, route.scorer.survey(route.want, given.rounds)[0]
+            if given.rounds is None:
+                self._known[want] = known
+        route, sample = known
+        scores = _scores(route, sample, self.block(given), given)
+        if self._refuses_nan and np.isnan(scores).any():
+            raise InputError(
+                f"the {self.bound.link.objective} cannot score a row with a missing or infinite value"
+            )
+        scores = route.indices(scores) if want == Want.CLASS else route.convert(scores)
+        return scores[:, None] if scores.ndim == 1 else scores
+
+
+class BoundGroup:
+    def __init__(self, head: Group, members: "list[BoundLink | BoundGroup]") -> None:
+        self.head, self.members = head, members
+        self.features: Array = np.unique(np.concatenate([member.features for member in members]))
+        self.row_numbers: int = sum(
+            4 * member.head.n_outputs for member in members if isinstance(member, BoundGroup)
+        )
+        self.row_numbers += max(member.row_numbers for member in members) + 4 * len(members) * head.n_answers
+
+    def links(self) -> list[BoundLink]:
+        """Those that read the model's columns."""
+        return [link for member in self.members for link in member.links()]
+
+    def terms(self) -> list[tuple[BoundLink, float, int]]:
+        """Each forest, with the weight of its raw scores in this member's, and its first output there."""
+        return [
+            (link, weight * inner, first + place)
+            for member, (weight, first) in zip(self.members, self.head.shares(), strict=True)
+            for link, inner, place in member.terms()
+        ]
+
+    @cached_property
+    def _gathered(self) -> "_Gathered | None":
+        """One forest for members that are each a lone tree, as in bagging and AdaBoost."""
+        bounds = [member.bound for member in self.members if isinstance(member, BoundLink)]
+        if len(bounds) < max(len(self.members), FEWEST_GATHERED) or isinstance(self.head, Stack):
+            return None
+        kinds = {_kind_of_tree(bound) for bound in bounds}
+        if len(kinds) > 1 or None in kinds or len(bounds) * bounds[0].link.forest.n_outputs > MAX_OUTPUTS:
+            return None
+        return _Gathered([bound.link for bound in bounds])
+
+    def _parts(self) -> "Sequence[BoundLink | BoundGroup | _Gathered]":
+        return self.members if self._gathered is None else [self._gathered]
+
+    def prepare(self) -> None:
+        for part in self._parts():
+            part.prepare()
+
+    def seconds_per_row(self) -> float:
+        return (
+            sum(part.seconds_per_row() for part in self._parts())
+            + 5e-9 * len(self.members) * self.head.n_answers
+        )
+
+    def ask(self, want: Want, given: Given) -> Sequence[Array] | Array:
+        if self._gathered is not None:
+            return self._gathered.answers(want, given)
+        return [member.answer(want, given) for member in self.members]
+
+    def answer(self, want: Want, given: Given) -> Array:
+        if want == Want.LEAF_NUMBERS:
+            return np.concatenate(self.ask(want, given), axis=1)
+        if want != Want.RAW:
+            return self.head.answer(want, lambda asked: self.ask(asked, given))
+        shares, answers = self.head.shares(), self.ask(want, given)
+        raw = np.zeros(
+            (len(given.matrix), self.head.n_outputs), np.result_type(*{own.dtype for own in answers})
+        )
+        for (weight, first), own in zip(shares, answers, strict=True):
+            raw[:, first : first + own.shape[1]] += weight * own
+        return raw
+
+
+class BoundStack(BoundGroup):
+    def __init__(self, head: Stack, members: "list[BoundLink | BoundGroup]") -> None:
+        super().__init__(head, members)
+        self._stack = head
+        self._wants = [Want[response.upper()] for response in head.responses]
+        self._finals: dict[bytes, BoundLink | BoundGroup] = {}
+
+    def _columns(self, given: Given) -> Array:
+        columns = []
+        for member, own, want in zip(self.members, self._stack.members, self._wants, strict=False):
+            found = member.answer(want, given)
+            if want == Want.CLASS and own.classes is not None:  # the label, which is a number
+                found = np.array(own.classes, np.float64)[found.astype(np.intp)]
+            columns.append(found[:, 1:] if want == Want.PROBABILITY and self.head.task == "binary" else found)
+        if isinstance(passed := self.members[-1], BoundLink) and self._stack.passes:
+            if given.sparse is not None:
+                raise InputError("a stack with passthrough=True cannot take sparse rows; pass X.toarray()")
+            columns.append(given.matrix if passed.bound.folded else passed.bound.columns(given.matrix))
+        return np.concatenate(columns, axis=1)
+
+    def _final(self, columns: Array) -> "BoundLink | BoundGroup":
+        self.head.require(columns.shape[1] == self._stack.n_columns, "does not fit its final estimator")
+        dtypes = b"f" * columns.shape[1] if columns.dtype == np.float32 else b""
+        if dtypes not in self._finals:
+            self._finals[dtypes] = bind(self._stack.final, (), columns.shape[1], dtypes)
+        return self._finals[dtypes]
+
+    def prepare(self) -> None:
+        super().prepare()
+        for final in self._finals.values():
+            final.prepare()
+
+    def answer(self, want: Want, given: Given) -> Array:
+        if want == Want.RAW:
+            self.head.shares()
+        columns = self._columns(given)
+        final, stacked = self._final(columns), Given(columns.astype(np.float64))
+        if want == Want.LEAF_NUMBERS:
+            return np.concatenate([super().answer(want, given), final.answer(want, stacked)], axis=1)
+        return self.head.answer(want, lambda asked: [final.answer(asked, stacked)])
+
+
+def _kind_of_tree(bound: Bound) -> tuple[Any, ...] | None:
+    link, forest, reading = bound.link, bound.link.forest, bound.link.forest.reading
+    lone = (
+        len(forest.trees) == 1
+        and forest.trees.leaf_id is not None
+        and forest.trees.children is not None
+        and forest.average == "raw"
+    )
+    plain = link.transform == "identity" and link.n_targets == 1 and not forest.base.any()
+    if not (bound.folded and lone and plain and forest.linear_leaves is reading.derived is None):
+        return None
+    rules = reading.precision, str(reading.missing), str(reading.absent), reading.flush
+    return *rules, forest.base.dtype, forest.n_outputs, forest.trees.value.shape[1], link.predicted_output
+
+
+class _Gathered:
+    def __init__(self, links: list[Link]) -> None:
+        first, self._n_members = links[0], len(links)
+        self._width, self._predicted = first.forest.n_outputs, first.predicted_output
+        trees = joined([link.forest.trees for link in links], self._width)
+        base = np.zeros(len(links) * self._width, first.forest.base.dtype)
+        forest = replace(
+            first.forest, trees=trees, base=base, average="never", iteration_starts=np.array([0, len(links)])
+        )
+        self._scorer = scorer_of(Link(forest=forest, trainer=first.trainer, objective=first.objective))
+        self._routes = {
+            want: (Route(self._scorer, want, forest, base.dtype), self._scorer.survey(want, None)[0])
+            for want in (Want.RAW, Want.LEAF_NUMBERS)
+        }
+
+    def prepare(self) -> None:
+        self._scorer.prepare()
+
+    def seconds_per_row(self) -> float:
+        return self._scorer.survey(Want.RAW, None)[1]
+
+    def answers(self, want: Want, given: Given) -> Array:
+        """(members, n, width)."""
+        block = given.matrix if given.sparse is None else given.sparse
+        if want == Want.LEAF_NUMBERS:
+            return _scores(*self._routes[want], block, given)[None]
+        scores = _scores(*self._routes[Want.RAW], block, given).reshape(-1, self._n_members, self._width)
+        if want == Want.CLASS:
+            scores = scores.argmax(2)[..., None]
+        elif want != Want.PROBABILITY and self._predicted is not None:
+            scores = scores[..., self._predicted, None]
+        return np.ascontiguousarray(scores.swapaxes(0, 1))
