@@ -6,5 +6,8 @@ from leaves_py.loading import load
 from leaves_py.model import Model
 from leaves_py.model.averaging import average
 from leaves_py.runtime.cpu import kernel
+from leaves_py.runtime.release import VERSION
+
+__version__ = VERSION
 
 __all__ = ["Explanation", "InputError", "LeavesError", "Model", "ModelError", "average", "kernel", "load"]

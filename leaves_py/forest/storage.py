@@ -19,8 +19,8 @@ from typing import Any, Literal, Union, get_args, get_origin, get_type_hints
 import numpy as np
 
 from leaves_py.errors import ModelError
-from leaves_py.forest.arrays import Array
 from leaves_py.forest import heads  # noqa: F401
+from leaves_py.forest.arrays import Array
 from leaves_py.forest.ensemble import Ensemble
 from leaves_py.forest.migration import from_version_1
 from leaves_py.runtime.atomic import replacing
