@@ -17,9 +17,9 @@ from leaves_py.inputs.options import with_options
 from leaves_py.model import Model
 from leaves_py.readers import xgboost
 from leaves_py.readers.lightgbm import text_format
-from leaves_py.readers.objects import boosters
 from leaves_py.readers.parsing._memory import read_bytes
 from leaves_py.readers.xgboost import binary
+from leaves_py.runtime.lazy import importing
 
 CHUNK = 1 << 16
 LIGHTGBM_TEXT = re.compile(rb"\s*+(tree\s|version=|num_class=)")
@@ -65,7 +65,7 @@ def load(
         InputError: An option does not fit the model.
         OSError: The file cannot be read.
     """
-    ensemble = _read_source(source)
+    ensemble = read_ensemble(source)
     return Model(
         with_options(
             ensemble, feature_names=feature_names, categories=categories, unseen=unseen, missing=missing
@@ -73,7 +73,7 @@ def load(
     )
 
 
-def _read_source(source: object) -> Ensemble:
+def read_ensemble(source: object) -> Ensemble:
     if isinstance(source, str) and ("\n" in source or source.startswith('{"')):
         raise ModelError("a string is taken as a path; to load a model's text, pass text.encode()")
     if isinstance(source, str | os.PathLike):
@@ -115,22 +115,10 @@ def _check_size(size: int) -> None:
 
 def read_object(obj: object) -> Ensemble:
     """Read a live booster or estimator, whose class may be a user's subclass."""
-    libraries = {str(kind.__module__).partition(".")[0] for kind in type(obj).__mro__}
-    if "xgboost" in libraries:
-        return boosters.read_xgboost(obj)
-    if "lightgbm" in libraries:
-        return boosters.read_lightgbm(obj)
-    if "catboost" in libraries:
-        from leaves_py.readers import catboost
+    with importing:
+        from leaves_py.readers.objects import estimators, parts
 
-        return catboost.read_object(obj)
-    if "sklearn" in libraries:
-        from leaves_py.readers import sklearn
-
-        return sklearn.read_object(obj)
-    raise ModelError(
-        f"cannot load a {type(obj).__name__}; pass a path, bytes, a binary file, or a fitted model"
-    )
+    return estimators.read(parts.Part(obj, parts.Budget()))
 
 
 def read(data: bytes) -> Ensemble:

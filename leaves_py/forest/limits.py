@@ -2,6 +2,7 @@
 
 MAX_FILE_BYTES = 4 << 30  # after unpacking
 MAX_NESTING = 100_000  # of a JSON document
+MAX_OBJECT_NESTING = 150  # of attributes and items; a pipeline inside another takes three
 MAX_FEATURES = 1 << 26
 MAX_OUTPUTS = 1 << 16
 MAX_LEAVES = 1 << 28  # in all trees together

@@ -62,7 +62,7 @@ def test_wrong_sources(tmp_path):
     with pytest.raises(ModelError, match="encode"):
         leaves_py.load(FORMATS[3].path.read_text())
     for source in (None, 3, {}):
-        with pytest.raises(ModelError, match="pass a path"):
+        with pytest.raises(ModelError, match="not a supported model"):
             leaves_py.load(source)
 
 

@@ -18,7 +18,7 @@ from sklearn.ensemble import HistGradientBoostingRegressor, IsolationForest, Ran
 
 import leaves_py
 from leaves_py import ModelError
-from leaves_py.readers.objects import machine, models, pickles
+from leaves_py.readers.objects import machine, pickles
 from leaves_py.readers.objects.records import Record
 from leaves_py.readers.unpack import compression, gzipped
 from tests.readers.test_pickles import FIXTURES, WRITERS
@@ -84,7 +84,7 @@ def places(value, seen):
         seen.add(id(value))
         if isinstance(value, Record):
             yield from places(value.state, seen)
-            yield from places(value.payload, seen)
+            yield from places(value.contents, seen)
         elif isinstance(value, dict | list | tuple):
             for key in list(value) if isinstance(value, dict) else range(len(value)):
                 if not isinstance(value, tuple):
@@ -194,7 +194,7 @@ DOUBLING = b"2\x86" * 200  # a tuple of 2**200 leaves, each level holding the la
         (b"]\x8b\xff\xff\xff\x7f", "damaged"),
         (b"\x95" + HUGE + b"].", "found list"),
         (b"})" + DOUBLING + b"Ns.", "found dict"),
-        (b"\x8f()" + DOUBLING + b"\x90.", "found list"),
+        (b"\x8f()" + DOUBLING + b"\x90.", "found set"),
         (b"]00.", "stack is empty"),
         (b"]\x82\x01.", "outside the file"),
     ],
@@ -224,7 +224,7 @@ def test_references_cannot_multiply_a_tree():
 def test_compression_cannot_multiply_bytes_or_objects(pack, monkeypatch):
     monkeypatch.setattr(gzipped, "MIN_LIMIT", 1 << 20)
     monkeypatch.setattr(gzipped, "MAX_RATIO", 10)
-    monkeypatch.setattr(models, "FREE_STEPS", 1000)
+    monkeypatch.setattr(pickles, "FREE_STEPS", 1000)
     with pytest.raises(ModelError, match="unpack to more than the limit"):
         leaves_py.load(pack(pickle.dumps(bytes(3 << 20))))
     with pytest.raises(ModelError, match="more objects than the limit"):

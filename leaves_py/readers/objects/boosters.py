@@ -1,38 +1,66 @@
-"""Live Boosters and scikit-learn wrappers of XGBoost and LightGBM, read through their own serialisers."""
+"""The Python objects of XGBoost, LightGBM and CatBoost, each of which holds its model as a file would."""
 
 from typing import Any
 
 from leaves_py.errors import ModelError
 from leaves_py.forest.ensemble import Ensemble
-from leaves_py.readers import xgboost
+from leaves_py.readers import catboost, xgboost
 from leaves_py.readers.lightgbm import text_format
-from leaves_py.readers.objects import wrappers
+from leaves_py.readers.objects import attributes
+from leaves_py.readers.objects.parts import Part
 
 
-def read_xgboost(obj: Any) -> Ensemble:
-    booster = _booster_of(obj, "save_raw")
-    try:
-        data = booster.save_raw("ubj")
-    except TypeError:  # before 1.6 there is no choice of format
-        data = booster.save_raw()
-    except ValueError as error:
-        raise ModelError(f"XGBoost cannot save this model; is it trained? It says: {error}") from error
-    return xgboost.read(bytes(data), {} if booster is obj else vars(obj))
+def read_xgboost(model: Part) -> Ensemble:
+    booster, wrapper = _booster(model), dict[str, Any]()
+    if booster is not model:
+        wrapper = {name: _value(model, name) for name in ("missing", "best_ntree_limit")}
+        wrapper["classes_"] = _labels(model, "classes_")
+        if model.class_name.endswith("Classifier"):
+            wrapper["_estimator_type"] = "classifier"
+    ensemble = xgboost.read(bytes(_fitted(booster, "handle").bytes()), wrapper)
+    # Before 1.4 only the Python object knows the names, and it makes up f0, f1, ... for an array.
+    if ensemble.schema.feature_names is None and (found := booster.get("feature_names")):
+        names = found.texts()
+        if any(name != f"f{i}" for i, name in enumerate(names)) and not all(map(str.isdigit, names)):
+            ensemble = ensemble.changed(feature_names=names)
+    return ensemble
 
 
-def read_lightgbm(obj: Any) -> Ensemble:
-    booster = _booster_of(obj, "model_to_string")
-    ensemble = text_format.read(booster.model_to_string(num_iteration=-1).encode())
-    ensemble = wrappers.with_lightgbm_booster(ensemble, vars(booster))
-    return ensemble if booster is obj else wrappers.with_lightgbm_wrapper(ensemble, vars(obj))
+def read_lightgbm(model: Part) -> Ensemble:
+    booster = _booster(model)
+    ensemble = text_format.read(_fitted(booster, "_handle", "handle").text().encode(errors="replace"))
+    best = _value(booster, "best_iteration")
+    if isinstance(best, int) and 0 < best < ensemble.forest.n_iterations:
+        ensemble = ensemble.changed(best_iterations=best)
+    if booster is model:
+        return ensemble
+    # The wrapper's input check makes float64 of an array of objects, where the Booster makes float32.
+    return attributes.with_classes(ensemble.changed(exact_objects=True), _labels(model, "_classes"))
 
 
-def _booster_of(obj: object, method: str) -> Any:
-    name = type(obj).__name__
-    if "boosters" in getattr(obj, "__dict__", ()):
-        raise ModelError(f"a {name} holds one model for each fold; load one of its `boosters`")
-    if hasattr(obj, "fit") and (obj := getattr(obj, "_Booster", None)) is None:
-        raise ModelError(f"this {name} is not fitted; call its fit method first")
-    if not hasattr(obj, method):
-        raise ModelError(f"a {name} is not a model; pass a Booster or a fitted estimator")
-    return obj
+def read_catboost(model: Part) -> Ensemble:
+    return catboost.read(bytes(_fitted(model, "__model").bytes()))
+
+
+def _booster(model: Part) -> Part:
+    """A wrapper's Booster, which must be the trainer's own, or the Booster itself."""
+    booster = model if model.short_name == "Booster" else _fitted(model, "_Booster")
+    if booster.class_in(model.class_name.partition(".")[0]) != "Booster":
+        raise ModelError(f"the {model.path} holds a {booster.class_name} in place of its Booster")
+    return booster
+
+
+def _fitted(model: Part, *names: str) -> Part:
+    if (found := model.get(*names)) is None:
+        raise ModelError(f"the {model.path} is not fitted. Call `fit` first.")
+    return found
+
+
+def _value(model: Part, name: str) -> object:
+    found = model.get(name)
+    return found and found.value
+
+
+def _labels(model: Part, name: str) -> object:
+    found = model.get(name)
+    return found and list(found.labels())

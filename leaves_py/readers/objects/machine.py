@@ -2,9 +2,10 @@
 
 The standard unpickler trusts its input even when `find_class` is overridden: it sizes its memo and
 buffers from numbers in the file, and hashes keys of any depth. Here each opcode does a bounded amount
-of work, bytes are views of the file, and dictionaries keep only their short text keys.
+of work, bytes are views of the file, and dictionaries hash only short text.
 """
 
+import codecs
 import io
 import pickletools
 from collections.abc import Callable
@@ -12,16 +13,15 @@ from typing import Any
 
 from leaves_py.errors import ModelError
 from leaves_py.readers.objects.ndarrays import is_joblib_array, joblib_size
-from leaves_py.readers.objects.records import Global, Record
+from leaves_py.readers.objects.records import MAX_NAME, Global, Record, as_key
 
-_MAX_NAME = 256  # characters in a global's name or an attribute's
 _MAX_INTEGER_BITS = 512
 
 _OPCODES = {opcode.code.encode("latin-1"): opcode for opcode in pickletools.opcodes}
 _LENGTH_BYTES = {"SHORT_BINBYTES": 1, "BINBYTES": 4, "BINBYTES8": 8, "BYTEARRAY8": 8}
 _CONSTANTS = {"NONE": None, "NEWTRUE": True, "NEWFALSE": False, "EMPTY_TUPLE": ()}
 _LITERALS = {
-    *("BININT", "BININT1", "BININT2", "FLOAT", "BINFLOAT", "STRING", "BINSTRING", "SHORT_BINSTRING"),
+    *("BININT", "BININT1", "BININT2", "FLOAT", "BINFLOAT"),
     *("UNICODE", "BINUNICODE", "SHORT_BINUNICODE", "BINUNICODE8"),
 }
 _TUPLE_SIZES = {"TUPLE1": 1, "TUPLE2": 2, "TUPLE3": 3}
@@ -51,6 +51,9 @@ class _Machine:
                 name = opcode.name
                 if name in _LENGTH_BYTES:
                     self.stack.append(self.take(int.from_bytes(self.take(_LENGTH_BYTES[name]), "little")))
+                    continue
+                if name == "STRING":  # whose own reader takes only ASCII
+                    self.stack.append(_python2_string(_unquoted(stream.readline())))
                     continue
                 argument = opcode.arg.reader(stream) if opcode.arg else None
                 if name == "MEMOIZE":
@@ -102,15 +105,21 @@ class _Machine:
                 self.build(stack[-1], state)
             case "EMPTY_DICT":
                 stack.append({})
-            case "EMPTY_LIST" | "EMPTY_SET":
+            case "EMPTY_LIST":
                 stack.append([])
+            case "EMPTY_SET":
+                stack.append(Record("builtins.set"))
+            case "FROZENSET":
+                self.collect(lambda items: Record("builtins.set", contents=items))
+            case "BINSTRING" | "SHORT_BINSTRING":
+                stack.append(_python2_string(argument.encode("latin-1")))
             case "SETITEM" | "APPEND":
                 items = [stack.pop() for _ in range(2 if name == "SETITEM" else 1)][::-1]
                 (_set_items if name == "SETITEM" else _append)(stack[-1], items)
             case "SETITEMS" | "APPENDS" | "ADDITEMS":
                 self.stack = self.outer_stacks.pop()
                 (_set_items if name == "SETITEMS" else _append)(self.stack[-1], stack)
-            case "LIST" | "FROZENSET":
+            case "LIST":
                 self.collect(list)
             case "DICT":
                 self.collect(lambda items: _set_items({}, items))
@@ -163,39 +172,66 @@ class _Machine:
         n_bytes, padded = joblib_size(target)
         if n_bytes is None:
             inner = _Machine(self.data, self.stream, self.steps_left, nested=True)
-            target.payload, self.steps_left = inner.run(), inner.steps_left
+            target.contents, self.steps_left = inner.run(), inner.steps_left
         else:
             self.take(self.take(1)[0] if padded else 0)
-            target.payload = self.take(n_bytes)
+            target.contents = self.take(n_bytes)
 
 
 def _global(module: object, attribute: object) -> Global:
     if not (isinstance(module, str) and isinstance(attribute, str)):
         raise ValueError("the name of a global is not text")
-    name = f"{module[:_MAX_NAME]}.{attribute[:_MAX_NAME]}"
+    name = f"{module[:MAX_NAME]}.{attribute[:MAX_NAME]}".replace("__builtin__.", "builtins.")
     return Global(name if name.isprintable() else ascii(name))
 
 
-def _call(function: object, args: object) -> Record:
+def _call(function: object, args: object) -> Record | Global:
     if not isinstance(args, tuple) or not isinstance(function, Global | Record):
         raise ValueError("it calls something that is not a function")
-    if function.name in _INDIRECT and args and isinstance(args[0], Global):
-        return Record(args[0].name)
-    return Record(function.name, args if isinstance(function, Global) else ())
+    match function, args:
+        case Global(name), (Global(kind), *_) if name in _INDIRECT:
+            return Record(kind, contents=args[2] if name.endswith("_reconstructor") and args[2:3] else None)
+        case Global("dill._dill._load_type"), (name,):
+            return _global("builtins", "slice" if name == "SliceType" else name)
+        case Global("dill._dill._get_attr"), (Record("dill._dill._import_module", (module, *_)), name):
+            return _global(module, name)
+        case Global("numpy.core._ufunc_reconstruct" | "numpy._core._ufunc_reconstruct"), (module, name):
+            return _global(module, name)
+        case Global(name), _:
+            return Record(name, args)
+        # cloudpickle and dill write out a class that cannot be imported, which is then the user's own.
+        case Record(maker, (_, name, *_)), _ if maker.endswith(("_skeleton_class", "_create_type")):
+            return Record(_global("__main__", name).name)
+    return Record("a computed call")
+
+
+def _unquoted(line: bytes) -> bytes:
+    quoted = line.rstrip(b"\r\n")
+    if len(quoted) < 2 or quoted[0] != quoted[-1] or quoted[0] not in b"'\"":
+        raise ValueError("a string is not closed")
+    return bytes(codecs.escape_decode(quoted[1:-1])[0])
+
+
+def _python2_string(data: bytes) -> str | memoryview:
+    """Python 2 has one type for bytes and text. `Part` takes ASCII text for bytes, and UTF-8 for text."""
+    return data.decode() if data.isascii() else memoryview(data)
+
+
+def _contents(target: object, kind: type) -> Any:
+    """The list or dict that takes an object's items."""
+    if isinstance(target, Record):
+        if target.contents is None:
+            target.contents = kind()
+        target = target.contents
+    if not isinstance(target, kind):
+        raise ValueError(f"it adds items to something that is not a {kind.__name__}")
+    return target
 
 
 def _set_items(target: object, items: list[Any]) -> object:
-    if len(items) % 2 or not isinstance(target, dict | Record):
-        raise ValueError("it sets items of something that is not a dictionary")
-    if isinstance(target, dict):
-        for key, value in zip(items[::2], items[1::2], strict=True):
-            if isinstance(key, str) and len(key) <= _MAX_NAME:
-                target[key] = value
+    _contents(target, dict).update(zip(map(as_key, items[::2]), items[1::2], strict=True))
     return target
 
 
 def _append(target: object, items: list[Any]) -> None:
-    if isinstance(target, list):
-        target.extend(items)
-    elif not isinstance(target, Record):
-        raise ValueError("it appends to something that is not a list")
+    _contents(target, list).extend(items)

@@ -26,7 +26,8 @@ _RECONSTRUCT = {f"{core}.multiarray._reconstruct" for core in _CORE} | {"dill._d
 _SCALAR = {f"{core}.multiarray.scalar" for core in _CORE}
 _FROM_BUFFER = {f"{core}.numeric._frombuffer" for core in _CORE}
 _JOBLIB = {f"{home}joblib.numpy_pickle.NumpyArrayWrapper" for home in ("", "sklearn.externals.")}
-_BYTES = {f"{home}.{name}" for home in ("builtins", "__builtin__") for name in ("bytes", "bytearray")}
+_MASKED = "numpy.ma.core._mareconstruct"
+BYTES = {"builtins.bytes", "builtins.bytearray", "_codecs.encode"}
 
 
 def is_joblib_array(record: Record) -> bool:
@@ -47,9 +48,9 @@ def joblib_size(record: Record) -> tuple[int | None, bool]:
 
 
 def rebuild(record: Record) -> Any:
-    """The array or number that a record stands for. Any other record is returned as it is."""
+    """The array, scalar or dtype that a record stands for. Any other record is returned as it is."""
     if is_joblib_array(record):
-        match record.payload, record.state:
+        match record.contents, record.state:
             case Record() as inner, _ if not is_joblib_array(inner):
                 return rebuild(inner)
             case memoryview() as data, {"dtype": dtype, "shape": shape, "order": order}:
@@ -64,22 +65,40 @@ def rebuild(record: Record) -> Any:
                 return _array(data, dtype, shape, fortran=order == "F")
     elif record.name in _SCALAR:
         match record.args:
-            case (Record(args=("U0", *_)), *_):
+            case (Record(args=("U0" | "S0", *_)), *_):
                 return ""
             case (dtype, data):
-                scalar = _array(data, dtype, (), fortran=False)
-                return scalar.item() if scalar.dtype.kind in "biufU" else record
+                return _array(data, dtype, (), fortran=False)[()]
+    elif record.name == _MASKED:
+        match record.state:
+            case (_, shape, dtype, fortran, data, mask, *_):
+                values = _array(data, dtype, shape, fortran=bool(fortran))
+                if (flags := as_bytes(mask)) is not None and len(flags) == values.size:
+                    hidden = np.frombuffer(flags, np.uint8).reshape(
+                        values.shape, order="F" if fortran else "C"
+                    )
+                    return with_nulls(values, hidden != 0)
+    elif record.name == "numpy.dtype":
+        return _dtype(record)
     else:
         return record
     raise _damaged("is not laid out as NumPy writes it")
 
 
+def with_nulls(values: Array, null: Array) -> Array:
+    """The values, as objects with None where `null`, if it is anywhere."""
+    if not null.any():
+        return values
+    scalars = np.fromiter(values.flat, object, values.size).reshape(values.shape)
+    scalars[null] = None
+    return scalars
+
+
 def as_bytes(value: object) -> memoryview | None:
     """The contents of bytes or a bytearray. Protocols below 3 spell them as Latin-1 text."""
-    if isinstance(value, Record) and value.name in _BYTES:
-        value = value.args[0] if value.args else ""
-    if isinstance(value, Record) and value.name == "_codecs.encode" and value.args:
-        value = value.args[0]
+    for _ in range(2):  # a bytearray of encoded text
+        if isinstance(value, Record) and value.name in BYTES:
+            value = value.args[0] if value.args else ""
     if isinstance(value, str):
         try:
             return memoryview(value.encode("latin-1"))
@@ -95,8 +114,15 @@ def _array(data: object, described: object, declared: object, *, fortran: bool) 
         if not isinstance(data, list) or len(data) != size:
             raise _damaged(f"does not hold the {size:,} objects that it declares")
         return np.fromiter(data, object, size).reshape(shape)
-    contents = as_bytes(data)
-    if contents is None or not dtype.itemsize or dtype.shape or len(contents) != size * dtype.itemsize:
+    return from_bytes(as_bytes(data), dtype, shape, fortran=fortran)
+
+
+def from_bytes(
+    contents: memoryview | None, dtype: np.dtype[Any], declared: object, *, fortran: bool = False
+) -> Array:
+    size = math.prod(shape := _shape(declared))
+    fits = dtype.itemsize and not (dtype.shape or dtype.hasobject)
+    if contents is None or not fits or len(contents) != size * dtype.itemsize:
         raise _damaged(f"does not hold the {size:,} items that it declares")
     if dtype.kind == "U" and np.frombuffer(contents, f"{dtype.str[0]}u4").max(initial=0) > sys.maxunicode:
         raise _damaged("holds text that is not Unicode")
@@ -134,6 +160,13 @@ def _build_dtype(record: Record, depth: int) -> np.dtype[Any]:
         case _:
             raise ValueError(record.name)
     match inner, names, fields:
+        case None, None, None if code[0] in "mM":
+            match record.state[-1]:
+                case (_, (unit, int(step), *_)) if (
+                    (letters := as_bytes(unit)) and len(letters) < 8 and step > 0
+                ):
+                    name = bytes(letters).decode()
+                    return np.dtype(order + code + ("" if name == "generic" else f"[{step}{name}]"))
         case None, None, None:
             return np.dtype(object if code[0] == "O" else order + code)
         case (items, shape), None, None:

@@ -7,6 +7,9 @@ from leaves_py.forest.ensemble import Ensemble
 
 __all__ = ["is_pickle", "read"]
 
+# A real pickle has fewer than 5 opcodes for each byte of its file, however tightly that is packed.
+FREE_STEPS, STEPS_A_BYTE, MAX_STEPS = 500_000, 20, 50_000_000
+
 # Protocols 2 to 5 announce themselves. Protocols 0 and 1 open with a global or a container.
 PLAIN = re.compile(
     rb"\x80[\x02-\x05][\x95\x8c\x8f(\]})cXCBUKMJGN\x88\x89]"
@@ -34,7 +37,7 @@ def is_pickle(data: bytes) -> bool:
 
 def read(data: bytes, packed_size: int | None = None) -> Ensemble:
     """Read the model in a pickle. `packed_size` is the size of the file, if the caller has unpacked it."""
-    from leaves_py.readers.objects import models
+    from leaves_py.readers.objects import estimators, machine, parts
     from leaves_py.readers.unpack import compression
 
     packed_size = packed_size or len(data)
@@ -44,4 +47,5 @@ def read(data: bytes, packed_size: int | None = None) -> Ensemble:
         data = compression.unpack(data, str(packed.lastgroup))
         if not PLAIN.match(data):
             raise ModelError(f"the {packed.lastgroup} file does not hold a pickle; unpack it first")
-    return models.read_model(data, packed_size)
+    root = machine.run(data, min(MAX_STEPS, FREE_STEPS + STEPS_A_BYTE * packed_size))
+    return estimators.read(parts.Part(root, parts.Budget(len(data))))

@@ -5,6 +5,8 @@ from typing import Any
 
 import numpy as np
 
+MAX_NAME = 256  # characters in the name of a global, or in a key that a dict hashes
+
 
 @dataclass(frozen=True, slots=True, eq=False)
 class Global:
@@ -15,10 +17,21 @@ class Global:
 
 @dataclass(slots=True, eq=False, repr=False)
 class Record:
-    """A call that was not made, and the state that its result would have been given."""
+    """A call that was not made, and what its result would have been given."""
 
     name: str  # of the class or function
     args: tuple[Any, ...] = ()
     state: Any = None
-    payload: Any = None  # the contents of a joblib array, which follow its record in the file
+    contents: Any = None  # the list or dict that it also is; for a joblib array, the data that follow it
     dtype: np.dtype[Any] | None = None  # what a record of `numpy.dtype` stands for, once worked out
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Key:
+    """A dict's key that is hashed by identity: a forged one could take any time to hash or compare."""
+
+    value: Any
+
+
+def as_key(value: object) -> str | Key:
+    return value if isinstance(value, str) and len(value) <= MAX_NAME else Key(value)

@@ -2,14 +2,10 @@
 
 from collections.abc import Callable
 
-import numpy as np
-
 from leaves_py.errors import ModelError
 from leaves_py.forest.ensemble import Ensemble
-from leaves_py.readers.objects.parts import Part, Source
+from leaves_py.readers.objects.parts import Budget, Part
 from leaves_py.readers.sklearn import boosting, forests
-
-__all__ = ["read_estimator", "read_object"]
 
 _READERS: dict[str, Callable[[Part], Ensemble]] = {
     "DecisionTreeClassifier": forests.read_classifier,
@@ -28,35 +24,22 @@ _READERS: dict[str, Callable[[Part], Ensemble]] = {
 }
 _FITTED = ("tree_", "estimators_", "_predictors")
 
-_SEARCH = "Use its `best_estimator_` instead."
-_CONTAINER = "Take the model out of it, and use that alone."
-_REMEDIES = {
-    "Pipeline": "Use its last step alone, `pipeline[-1]`, and score the output of `pipeline[:-1].transform`.",
-    "GridSearchCV": _SEARCH,
-    "RandomizedSearchCV": _SEARCH,
-    "HalvingGridSearchCV": _SEARCH,
-    "HalvingRandomSearchCV": _SEARCH,
-    "dict": _CONTAINER,
-    "list": _CONTAINER,
-    "tuple": _CONTAINER,
-}
-_SUPPORTED = (
-    "Use an XGBoost, LightGBM or CatBoost model, or scikit-learn's DecisionTree, RandomForest, ExtraTrees, "
-    "GradientBoosting, HistGradientBoosting or IsolationForest."
-)
+
+def reader_of(model: Part) -> Callable[[Part], Ensemble] | None:
+    return _read if _class_of(model) in _READERS else None
+
+
+def _class_of(model: Part) -> str:
+    # This forest differs from its base only in how it draws rows.
+    balanced = model.class_in("imblearn") == "BalancedRandomForestClassifier"
+    return "RandomForestClassifier" if balanced else model.class_in("sklearn")
+
+
+def _read(model: Part) -> Ensemble:
+    if not any(model.get(name) for name in _FITTED):
+        raise ModelError(f"the {model.path} is not fitted. Call `fit` first.")
+    return _READERS[_class_of(model)](model)
 
 
 def read_object(estimator: object) -> Ensemble:
-    """Read a fitted estimator. The `Ensemble` shares no memory with it."""
-    return read_estimator(Part(estimator, Source()))
-
-
-def read_estimator(model: Part) -> Ensemble:
-    reader = _READERS.get(model.class_in("sklearn"))
-    if reader is None:
-        remedy = _REMEDIES.get(model.class_name.rpartition(".")[2], _SUPPORTED)
-        raise ModelError(f"found {model.class_name}, which is not a supported model. {remedy}")
-    if not any(model.get(name) for name in _FITTED):
-        raise ModelError(f"the {model.path} is not fitted. Call `fit` first.")
-    with np.errstate(all="ignore"):  # damaged numbers end as NaN, which `Ensemble` refuses
-        return reader(model)
+    return _read(Part(estimator, Budget()))

@@ -13,8 +13,8 @@ from leaves_py.forest.forest import Forest, LinearModel
 from leaves_py.forest.limits import MAX_FEATURES, MAX_LEAVES, MAX_OUTPUTS
 from leaves_py.forest.link import Link
 from leaves_py.forest.reading import Reading
-from leaves_py.forest.trees import Trees
-from leaves_py.readers.objects import wrappers
+from leaves_py.forest.trees import Trees, no_trees
+from leaves_py.readers.objects import attributes as wrapper_attributes
 from leaves_py.readers.parsing import _json, _ubjson
 from leaves_py.readers.parsing._numbers import to_float32
 from leaves_py.readers.parsing._table import Table
@@ -59,7 +59,7 @@ def read(data: bytes, wrapper: Mapping[str, Any] | None = None) -> Ensemble:
         0 < best < ensemble.forest.n_iterations
     ):  # a model that was sliced can name a round that it no longer has
         ensemble = ensemble.changed(best_iterations=best)
-    return wrappers.with_xgboost_wrapper(ensemble, wrapper)
+    return wrapper_attributes.with_xgboost_wrapper(ensemble, wrapper)
 
 
 def _best_rounds(attributes: dict[str, Any], wrapper: Mapping[str, Any], version: Version) -> int:
@@ -101,7 +101,11 @@ def _read_document(document: dict[str, Any], reread: Callable[[Table], object]) 
         raise ModelError(f"the XGBoost booster {kind[:60]!r} is not supported")
     model = member(member(booster, "gbtree", dict) if kind == "dart" else booster, "model", dict)
     if kind == "gblinear":
-        linear, trees, rounds = _read_linear(model, n_features, n_outputs), _no_trees(), np.zeros(1, np.int64)
+        linear, trees, rounds = (
+            _read_linear(model, n_features, n_outputs),
+            no_trees(np.float32),
+            np.zeros(1, np.int64),
+        )
         base = np.full_like(base, base[0])  # XGBoost gives every output the first margin
     else:
         linear, trees = None, _read_trees(booster, model, n_outputs, version, reread)
@@ -140,10 +144,6 @@ def _read_linear(model: dict[str, Any], n_features: int, n_outputs: int) -> Line
         raise damaged(f"'weights' does not give a number for {n_features} features and {n_outputs} outputs")
     weights = weights.reshape(-1, n_outputs)
     return LinearModel(weights=weights[:-1], bias=weights[-1])
-
-
-def _no_trees() -> Trees:
-    return build_trees(read_table(new_table(), 1, id), np.zeros(0, np.int32), None, ())
 
 
 def _read_trees(

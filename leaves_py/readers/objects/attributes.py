@@ -1,7 +1,4 @@
-"""What the Python objects of XGBoost and LightGBM add to a model: classes, `missing` and the best round.
-
-Each function takes an object's attributes, from ``vars(obj)`` or from a pickle.
-"""
+"""What the Python objects of XGBoost and LightGBM add to a model: classes and `missing`."""
 
 from collections.abc import Mapping
 from numbers import Real
@@ -27,24 +24,10 @@ def with_xgboost_wrapper(ensemble: Ensemble, state: Mapping[str, Any]) -> Ensemb
     ):
         ensemble = ensemble.changed(task="binary")
     # The wrapper compares whatever the objective gives with 0.5, even a raw score.
-    return _with_classes(ensemble.changed(class_rule="probability"), state.get("classes_"))
+    return with_classes(ensemble.changed(class_rule="probability"), state.get("classes_"))
 
 
-def with_lightgbm_booster(ensemble: Ensemble, state: Mapping[str, Any]) -> Ensemble:
-    best = state.get("best_iteration")
-    if isinstance(best, int) and 0 < best < ensemble.forest.n_iterations:
-        return ensemble.changed(best_iterations=best)
-    return ensemble
-
-
-def with_lightgbm_wrapper(ensemble: Ensemble, state: Mapping[str, Any]) -> Ensemble:
-    """`ensemble` is that of ``state["_Booster"]``."""
-    # The wrapper's input check makes float64 of an array of objects, where the Booster makes float32.
-    ensemble = ensemble.changed(exact_objects=True)
-    return _with_classes(ensemble, state.get("_classes"))
-
-
-def _with_classes(ensemble: Ensemble, classes: object) -> Ensemble:
+def with_classes(ensemble: Ensemble, classes: object) -> Ensemble:
     if classes is None or (ensemble.head.task == "binary" and ensemble.head.n_outputs > 1):
         return ensemble
     if isinstance(classes, np.ndarray):

@@ -1,0 +1,45 @@
+"""The one dispatch from an estimator, live or pickled, to its reader. Pipelines and wrappers recur."""
+
+import re
+from collections.abc import Callable
+
+import numpy as np
+
+from leaves_py.errors import ModelError
+from leaves_py.forest.ensemble import Ensemble
+from leaves_py.readers import sklearn
+from leaves_py.readers.objects import boosters
+from leaves_py.readers.objects.parts import Part
+
+_BOOSTERS = {
+    "xgboost": (r"(Dask)?XGB(RF)?(Model|Classifier|Regressor|Ranker)|Booster", boosters.read_xgboost),
+    "lightgbm": (r"(Dask)?LGBM(Model|Classifier|Regressor|Ranker)|Booster", boosters.read_lightgbm),
+    "catboost": (r"CatBoost(Classifier|Regressor|Ranker)?", boosters.read_catboost),
+}
+_METHODS = ("predict", "predict_proba", "decision_function", "score_samples")
+
+
+def read(part: Part) -> Ensemble:
+    """Read a fitted model. The `Ensemble` shares no memory with a live one."""
+    if (reader := reader_of(part)) is None:
+        raise ModelError(
+            f"found {part.class_name}, which is not a supported model. Use an XGBoost, LightGBM or CatBoost "
+            "model or one of scikit-learn's tree models, alone or in a pipeline or wrapper, and not a "
+            "subclass that predicts in its own way."
+        )
+    if replaced := [name for name in _METHODS if name in part.state]:
+        raise ModelError(f"the {part.path} was given its own `{replaced[0]}`, which cannot be read")
+    part.budget.count_model(part.value)
+    with np.errstate(all="ignore"):  # damaged numbers end as NaN, which `Ensemble` refuses
+        return reader(part)
+
+
+def reader_of(part: Part) -> Callable[[Part], Ensemble] | None:
+    for package, (classes, reader) in _BOOSTERS.items():
+        if re.fullmatch(classes, part.class_in(package)):
+            return reader
+    return sklearn.reader_of(part)
+
+
+def is_pipeline(part: Part) -> bool:
+    return "Pipeline" in (part.class_in("sklearn"), part.class_in("imblearn"))
