@@ -1,5 +1,5 @@
-# Each target sets up what it needs. They need Python 3.11+ and a C compiler; the Spark tests need Java 17+.
-PYTHON ?= python3
+# Each target sets up what it needs. The tests also install the system's tools, where there is apt.
+export PYTHON ?= python3
 # Options for pytest or the fuzzer, as in: make test ARGS="-k catboost"
 ARGS ?=
 
@@ -8,15 +8,32 @@ BIN := .venv/bin
 INSTALL = PYTHONWARNINGS='ignore:Editable installation' $(@D)/bin/python -m pip install --quiet
 BUILD := setup.py --quiet build_ext --inplace
 
-.PHONY: demo test lint bench fuzz build clean
+PYTEST = -m pytest --numprocesses=auto --maxprocesses=4 --dist=loadfile $(ARGS)
+# The commit of the release that the benchmarks compare with.
+EARLIER := 07e50c9
+
+.PHONY: demo test test-simd test-lowest test-cross test-tools lint bench fuzz build clean
 .NOTPARALLEL:
 
 demo: .venv/.demo build
 	$(BIN)/leaves-py predict models/churn.json models/customers.csv --keep id,city,plan --classes
 	$(BIN)/leaves-py bench models/churn.json models/customers.csv
 
-test: .venv/.dev build
-	$(BIN)/python -m pytest $(ARGS)
+test: test-tools .venv/.dev build
+	$(BIN)/python $(PYTEST)
+
+test-simd: test-tools .venv/.dev build
+	@bash .ci/needs simde qemu-aarch64 aarch64-linux-gnu-gcc mmdebstrap
+	$(BIN)/python -m tests.builds.simd $(ARGS)
+
+test-lowest: test-tools .venv/.tools
+	$(BIN)/python -m tests.builds.lowest $(PYTEST)
+
+test-cross: .venv/.tools
+	$(BIN)/python -m tests.builds.cross
+
+test-tools:
+	@bash .ci/needs python compiler openmp java
 
 lint: .venv/.dev
 	$(BIN)/ruff check .
@@ -25,9 +42,15 @@ lint: .venv/.dev
 	$(BIN)/mypy
 
 # The peers hold some libraries back, so they get an environment of their own.
-bench: .venv-bench/.peers
+bench: test-tools .venv-bench/.peers build/earlier
+	@bash .ci/needs wrk qemu-aarch64 aarch64-linux-gnu-gcc mmdebstrap
 	.venv-bench/bin/python $(BUILD)
-	.venv-bench/bin/python -m pytest bench --write $(ARGS)
+	.venv-bench/bin/python -m pytest bench --earlier build/earlier --write $(ARGS)
+
+build/earlier:
+	mkdir -p build
+	git archive --prefix=earlier/ --output=$@.tar.gz $(EARLIER)
+	.venv-bench/bin/python -m pip install --quiet --no-build-isolation --no-deps --target $@ $@.tar.gz
 
 fuzz: .venv/.fuzz build
 	$(BIN)/python -m tests.fuzz.run $(ARGS)

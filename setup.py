@@ -1,8 +1,7 @@
 """Builds the Cython extensions. A source named ``_*kernels.pyx`` is built once per instruction set."""
 
 import os
-import platform
-import sys
+import re
 import sysconfig
 from collections.abc import Iterator
 from pathlib import Path
@@ -21,10 +20,14 @@ FLAGS = ["-O3", "-g0", "-ffp-contract=off", "-fno-trapping-math", "-fno-strict-a
 AVX2 = ["-mavx2", "-mfma", "-mbmi", "-mbmi2", "-mpopcnt"]
 AVX512 = [*AVX2, "-mavx512f", "-mavx512bw", "-mavx512dq", "-mavx512vl", "-mavx512vbmi"]
 # The macro, not the compiler's flags, decides a build's vector width. Without one, a build is portable.
-X86_TARGETS = {
-    "avx2": ["-DLEAVES_AVX2", *AVX2],
-    "avx512": ["-DLEAVES_AVX512", *AVX512, "-mprefer-vector-width=512"],
+INSTRUCTION_SETS = {
+    "x86_64": {
+        "avx2": ["-DLEAVES_AVX2", *AVX2],
+        "avx512": ["-DLEAVES_AVX512", *AVX512, "-mprefer-vector-width=512"],
+    },
+    "arm64": {"neon": ["-DLEAVES_NEON"]},
 }
+SYNONYMS = {"amd64": "x86_64", "aarch64": "arm64"}
 DIRECTIVES = {
     "language_level": 3,
     "boundscheck": False,
@@ -35,9 +38,19 @@ DIRECTIVES = {
 }
 
 
-def builds_for_x86() -> bool:
-    machine = sysconfig.get_platform() if sys.platform == "win32" else platform.machine()
-    return (os.environ.get("ARCHFLAGS") or machine).lower().endswith(("x86_64", "amd64"))
+def target_machines() -> list[str]:
+    """One, or on macOS each of those that a universal binary holds."""
+    flags = os.environ.get("ARCHFLAGS") or sysconfig.get_config_var("CFLAGS") or ""
+    names = re.findall(r"-arch\s+(\S+)", flags) or [sysconfig.get_platform().rpartition("-")[2]]
+    return sorted({SYNONYMS.get(name, name) for name in names})
+
+
+def instruction_sets(machines: list[str]) -> Iterator[tuple[str, list[str]]]:
+    """In a universal binary the flags go to one half. The other half is portable, and never imported."""
+    for machine in machines:
+        prefix = [f"-Xarch_{machine}"] if len(machines) > 1 else []
+        for name, flags in INSTRUCTION_SETS.get(machine, {}).items():
+            yield name, [word for flag in flags for word in (*prefix, flag)]
 
 
 def extension(name: str, source: Path, flags: list[str]) -> Extension:
@@ -51,17 +64,21 @@ def extension(name: str, source: Path, flags: list[str]) -> Extension:
     )
 
 
-def extensions() -> Iterator[Extension]:
+def extensions(machines: list[str]) -> Iterator[Extension]:
     for source in sorted(Path("leaves_py").rglob("*.pyx")):
         name = ".".join(source.with_suffix("").parts)
         yield extension(name, source, [])
-        if source.stem.endswith("kernels") and builds_for_x86():
-            for target, flags in X86_TARGETS.items():
-                twin = GENERATED / source.with_stem(f"{source.stem}_{target}")
-                if not twin.exists():
-                    twin.parent.mkdir(parents=True, exist_ok=True)
-                    twin.write_text(f'include "{source.as_posix()}"\n')
-                yield extension(f"{name}_{target}", twin, flags)
+        for suffix, flags in instruction_sets(machines) if source.stem.endswith("kernels") else ():
+            twin = GENERATED / source.with_stem(f"{source.stem}_{suffix}")
+            if not twin.exists():
+                twin.parent.mkdir(parents=True, exist_ok=True)
+                twin.write_text(f'include "{source.as_posix()}"\n')
+            yield extension(f"{name}_{suffix}", twin, flags)
+
+
+def translated(machines: list[str]) -> list[Extension]:
+    """The extensions, with their sources turned into C."""
+    return cythonize(list(extensions(machines)), build_dir=GENERATED, compiler_directives=DIRECTIVES)
 
 
 class Build(build_ext):
@@ -85,8 +102,9 @@ class Build(build_ext):
         super().build_extensions()
 
 
-setup(
-    ext_modules=cythonize(list(extensions()), build_dir=GENERATED, compiler_directives=DIRECTIVES),
-    cmdclass={"build_ext": Build},
-    options={"build_ext": {"parallel": os.cpu_count()}},
-)
+if __name__ == "__main__":
+    setup(
+        ext_modules=translated(target_machines()),
+        cmdclass={"build_ext": Build},
+        options={"build_ext": {"parallel": os.cpu_count()}},
+    )

@@ -1,0 +1,56 @@
+"""Builds and runs at the lowest versions that pyproject.toml allows: ``python -m tests.builds.lowest ARGS``.
+
+The arguments go to the Python of build/lowest, in a copy of the repository.
+"""
+
+import re
+import shutil
+import subprocess
+import sys
+import tomllib
+
+from tests.builds.toolchain import BUILD, ROOT, run
+
+FOLDER = BUILD / "lowest"
+PROJECT = tomllib.loads((ROOT / "pyproject.toml").read_text())
+
+
+def floors(requirements):
+    outside = [each for each in requirements if not each.startswith("leaves-py")]
+    assert all(">=" in each for each in outside), "every requirement needs a floor"
+    return [each.replace(">=", "==", 1) for each in outside]
+
+
+def group(name):
+    """A dependency group without its floors, which must give way to the package's."""
+    for each in PROJECT["dependency-groups"][name]:
+        yield from group(each["include-group"]) if isinstance(each, dict) else [re.sub(r">=[\d.]+", "", each)]
+
+
+def environment(name, requirements):
+    python = FOLDER / name / "bin/python"
+    if not python.exists():
+        run(sys.executable, "-m", "venv", FOLDER / name)
+    run(python, "-m", "pip", "install", "--quiet", "--prefer-binary", *requirements)
+    return python
+
+
+def main():
+    copy = FOLDER / "project"
+    for name in ("leaves_py", "tests"):
+        for stale in (copy / name).rglob("*.py"):
+            stale.unlink()
+    ignored = shutil.ignore_patterns(".*", "build", "cache", "*.so", "*.egg-info", "__pycache__")
+    shutil.copytree(ROOT, copy, ignore=ignored, dirs_exist_ok=True)
+    builder = environment("builder", floors(PROJECT["build-system"]["requires"]))
+    run(builder, "setup.py", "--quiet", "build_ext", "--inplace", cwd=copy)
+
+    extras = [each for extra in PROJECT["project"]["optional-dependencies"].values() for each in extra]
+    python = environment("runner", [*floors(PROJECT["project"]["dependencies"] + extras), *group("test")])
+    [site] = FOLDER.glob("runner/lib/*/site-packages")
+    (site / "project.pth").write_text(str(copy))  # for the processes that tests start in other folders
+    sys.exit(subprocess.call([python, *sys.argv[1:]], cwd=copy))
+
+
+if __name__ == "__main__":
+    main()
