@@ -39,7 +39,7 @@ def predict(
     def score(inputs: pl.Series) -> pl.Series:
         rows, *margins = inputs.struct.unnest()
         with rows_called(lambda _: "a row"):  # Polars does not say where a batch lies
-            result = compute(model, rows.struct.unnest(), output, base_margin=as_margin(margins))
+            result = compute(model, rows.struct.unnest(), output, base_margin=as_margin(model, margins))
         return as_series(model, result).reshape((len(result), 1, *result.shape[1:]))
 
     inputs = pl.struct(part.alias(str(number)) for number, part in enumerate([features, *offsets]))

@@ -58,7 +58,7 @@ def predict(
         threads = max(1, int(task.cpus())) if task else 1
         for batch in batches:
             rows = batch.select(features).rename_columns([names[position] for position in features])
-            margin = as_margin([batch.column(position) for position in offsets])
+            margin = as_margin(model, [batch.column(position) for position in offsets])
             with rows_called(lambda _: "a row"):  # Spark's rows have no order
                 result = compute(model, rows, output, threads, base_margin=margin)
             yield batch.append_column(plain[-1], _to_arrow(model, result))

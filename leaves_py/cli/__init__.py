@@ -6,13 +6,15 @@ import os
 import sys
 from collections.abc import Sequence
 
+from leaves_py.cli.messages import say, worded
 from leaves_py.errors import LeavesError
 from leaves_py.runtime.extras import needs
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
     """Run the command and return its status. An error is one line on standard error."""
-    if arguments is None:  # the process is ours: spare it the last collection, which takes tens of ms
+    if arguments is None:  # the process is ours: spare it the collections that imports and the exit bring
+        gc.set_threshold(100_000)
         atexit.register(gc.freeze)
     try:
         return _run(arguments)
@@ -24,7 +26,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     except OSError as error:
         return _fail(f"{error.filename}: {error.strerror}" if error.filename else str(error))
     except LeavesError as error:
-        return _fail(_with_flags(str(error)))
+        return _fail(worded(error))
     except ImportError as error:
         return _fail(str(error))
     except Exception as error:
@@ -43,30 +45,15 @@ def _run(arguments: Sequence[str] | None) -> int:
     try:  # not through Click's `main`, which has its own ideas about Ctrl-C and a closed pipe
         with app.make_context("leaves-py", list(arguments or ["--help"])) as context:
             app.invoke(context)
+        sys.stdout.flush()
     except click.exceptions.Exit as end:
         return end.exit_code
     except click.ClickException as error:
-        _fail(f"{error.format_message()} (see --help)")
+        say(f"{error.format_message()} (see --help)")
         return 2
     return 0
 
 
-def printable(text: object) -> str:
-    """Text from a file, with anything that would steer a terminal spelled out."""
-    return "".join(letter if letter.isprintable() else repr(letter)[1:-1] for letter in str(text))
-
-
-def _with_flags(message: str) -> str:
-    """Where the library's remedy is an argument, name the command's option for it."""
-    flags = {
-        "categories=": "--categories FILE.json",
-        "feature_names=": "--feature-names",
-        "unseen=": "--unseen",
-        "raw=": "--raw",
-    }
-    return message + "".join(f" (here: {flag})" for argument, flag in flags.items() if argument in message)
-
-
 def _fail(message: str) -> int:
-    print(f"leaves-py: {printable(' '.join(message.splitlines()))}", file=sys.stderr)
+    say(message)
     return 1

@@ -4,6 +4,7 @@ import itertools
 import statistics
 import time
 from collections.abc import Callable
+from contextlib import closing
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -14,9 +15,10 @@ from rich.console import Console
 from rich.table import Column, Table
 
 from leaves_py import loading
-from leaves_py.cli import printable
-from leaves_py.cli.batches import Reading
-from leaves_py.cli.sources import open_table
+from leaves_py.cli.messages import printable
+from leaves_py.cli.tables import formats
+from leaves_py.cli.tables.files import find_files
+from leaves_py.cli.tables.request import Request
 from leaves_py.cli.trainers import Trainer, Unavailable, first_line, load_trainer
 from leaves_py.errors import InputError, LeavesError
 from leaves_py.forest.arrays import Array
@@ -59,10 +61,10 @@ def run(
 def _read_rows(model: Model, ensemble: Ensemble, table: str, most: int) -> Array:
     """The table's first rows as a matrix, which is the input that every trainer scores fastest."""
     matrices: list[Array] = []
-    with open_table(table, Reading(model=model)) as source:
-        for job in source.jobs:
-            batch = job()
-            frame = batch.features.head(most)
+    with closing(formats.jobs(find_files([table]), Request(model=model))) as jobs:
+        for job in jobs:
+            batch = job.parse()
+            frame = pl.DataFrame(batch.features[:most])
             with rows_called(batch.place):
                 model.predict(frame, raw=True)
             matrices.append(_matrix(model, ensemble, frame))

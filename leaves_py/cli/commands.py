@@ -2,25 +2,40 @@
 
 import codecs
 import json
+import os
+import signal
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
-from typing import Literal
+from typing import Any
 
 import click
 
+from leaves_py.cli.messages import say
 from leaves_py.cli.options import PATH, LoadOptions, with_load_options
 from leaves_py.cli.serve import serve
 from leaves_py.errors import InputError
 from leaves_py.model.outputs import Output
 from leaves_py.runtime.extras import needs
+from leaves_py.runtime.threads import available_cpus, checked
 
 
 def _show_version(context: click.Context, _: click.Parameter, wanted: bool) -> None:
     if wanted:
         from leaves_py.runtime.cpu import kernel
-        from leaves_py.runtime.release import release
+        from leaves_py.runtime.release import VERSION
 
-        print(f"leaves-py {release()} ({kernel()})")
+        print(f"leaves-py {VERSION} ({kernel()})")
         context.exit()
+
+
+def _known_encoding(_: click.Context, __: click.Parameter, name: str) -> str:
+    try:
+        "".encode(name)
+    except LookupError:
+        raise InputError(f"there is no encoding {name!r}") from None
+    return codecs.lookup(name).name
 
 
 @click.group(
@@ -43,7 +58,7 @@ def app() -> None:
 
 @app.command()
 @click.argument("model", type=PATH)
-@click.argument("rows", default="-")
+@click.argument("rows", nargs=-1)
 @click.option("--out", "--output", "-o", type=PATH, help="Write here rather than to standard output.")
 @click.option(
     "--format",
@@ -57,8 +72,17 @@ def app() -> None:
 @click.option("--shap", is_flag=True, help="Add SHAP values and their base.")
 @click.option("--keep", "-k", multiple=True, metavar="A,B,...", help="Copy these input columns.")
 @click.option("--keep-all", is_flag=True, help="Copy every input column.")
+@click.option(
+    "--base-margin",
+    multiple=True,
+    metavar="COLUMN",
+    help="Offsets that replace the base score: a column for each raw score.",
+)
+@click.option("--threads", type=click.IntRange(1), help="Use at most this many. By default, every CPU.")
 @click.option("--verbatim", is_flag=True, help="Put no ' before CSV text that looks like a formula.")
-@click.option("--encoding", default="utf-8", help="The text's encoding, such as cp1252.")
+@click.option(
+    "--encoding", default="utf-8", callback=_known_encoding, help="The text's encoding, such as cp1252."
+)
 @click.option("--decimal-comma", is_flag=True, help="Read 12,5 as 12.5.")
 @click.option(
     "--header/--no-header",
@@ -68,35 +92,52 @@ def app() -> None:
 @click.option(
     "--empty-rows", type=click.Choice(["score", "skip"]), help="What to do with a row of bare separators."
 )
+@click.option(
+    "--empty-cells",
+    type=click.Choice(["label", "missing"]),
+    help="What an empty cell is, where the empty text may be a label.",
+)
+@click.option(
+    "--skip-lines",
+    type=click.IntRange(0, 10_000),
+    default=0,
+    show_default=False,
+    metavar="N",
+    help="Leave out the first N lines of a CSV.",
+)
 @with_load_options
 def predict(
     model: Path,
-    rows: str,
+    rows: tuple[str, ...],
     out: Path | None,
     form: str | None,
     raw: bool,
     proba: bool,
     classes: bool,
     shap: bool,
-    keep: tuple[str, ...],
-    keep_all: bool,
+    threads: int | None,
     verbatim: bool,
-    encoding: str,
-    decimal_comma: bool,
-    header: bool | None,
-    empty_rows: Literal["score", "skip"] | None,
     options: LoadOptions,
+    **table_options: Any,
 ) -> None:
-    """Score a table of any length in constant memory."""
-    with needs("cli"):
-        from leaves_py.cli.batches import Reading
-        from leaves_py.cli.predict import run
+    """Score tables of any length in constant memory.
 
-    try:
-        encoding = codecs.lookup(encoding).name
-    except LookupError:
-        raise InputError(f"there is no encoding {encoding!r}") from None
-    _spare(out, model, Path(rows))
+    ROWS are files of CSV, Parquet or JSON Lines, patterns such as 'day-*.csv', or folders, with Hive
+    partitions or without. By default, or with -, rows come from standard input.
+    """
+    from leaves_py.cli.predict import run
+    from leaves_py.cli.sinks import sink_for
+    from leaves_py.cli.tables.files import find_files
+    from leaves_py.cli.tables.request import Request
+
+    if threads and "polars" not in sys.modules:
+        os.environ["POLARS_MAX_THREADS"] = str(checked(threads))
+    files, out = find_files(rows), None if str(out) == "-" else out
+    _spare(out, model, *options.files(), *(file.path or Path("/dev/stdin") for file in files))
+    notes: list[str] = []
+    sink = sink_for(out, form, verbatim, notes)
+    near = options.unseen is not None
+    request = Request(model=options.load(model), allow_near_labels=near, notes=notes, **table_options)
     wanted: dict[Output, bool] = {
         "prediction": not (raw or proba),
         "raw": raw,
@@ -104,17 +145,11 @@ def predict(
         "class": classes,
         "shap": shap,
     }
-    reading = Reading(
-        model=options.load(model),
-        keep=tuple(keep or ()),
-        keep_all=keep_all,
-        encoding=encoding,
-        decimal_comma=decimal_comma,
-        header=header,
-        empty_rows=empty_rows,
-        allow_near_labels=options.unseen is not None,
-    )
-    run(rows, reading, [output for output, chosen in wanted.items() if chosen], out, form, verbatim)
+    outputs = [output for output, chosen in wanted.items() if chosen]
+    with _unwinding_on_signals():
+        run(files, request, outputs, sink, out, checked(threads or available_cpus()))
+    for note in dict.fromkeys(notes):
+        say(note)
 
 
 @app.command()
@@ -136,9 +171,12 @@ def info(model: Path, as_json: bool, options: LoadOptions) -> None:
 @with_load_options
 def convert(model: Path, out: Path, options: LoadOptions) -> None:
     """Write a .leaves file, which loads fastest and remembers the model options."""
-    if model.suffix != ".leaves":
-        _spare(out, model)
-    options.load(model).save(out)
+    from leaves_py.forest.storage import MAGIC
+
+    converted = out.is_file() and _starts_with(out, MAGIC)  # such a file may be converted in place
+    _spare(out, *options.files(), *[model] * (not converted))
+    with _unwinding_on_signals():
+        options.load(model).save(out)
 
 
 @app.command()
@@ -160,7 +198,28 @@ def bench(
     run(options.load(model), model, rows, threads, seconds, trust_pickle)
 
 
+def _starts_with(path: Path, start: bytes) -> bool:
+    with path.open("rb") as file:
+        return file.read(len(start)) == start
+
+
 def _spare(out: Path | None, *inputs: Path) -> None:
+    if out is None or not out.is_file():
+        return
     for path in inputs:
-        if out is not None and out.is_file() and path.is_file() and out.samefile(path):
+        if any(place.samefile(path) for place in (out, *out.resolve().parents) if path.exists()):
             raise InputError(f"writing {out} would destroy an input; choose another name")
+
+
+@contextmanager
+def _unwinding_on_signals() -> Iterator[None]:
+    """So that the draft of the output is removed. A signal that is ignored, as under nohup, stays so."""
+    endings = (getattr(signal, name) for name in ("SIGTERM", "SIGHUP", "SIGQUIT") if hasattr(signal, name))
+    caught = [number for number in endings if signal.getsignal(number) == signal.SIG_DFL]
+    for number in caught:
+        signal.signal(number, lambda number, _: sys.exit(128 + number))
+    try:
+        yield
+    finally:
+        for number in caught:
+            signal.signal(number, signal.SIG_DFL)

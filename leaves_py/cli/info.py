@@ -10,7 +10,7 @@ from rich.console import Console
 from rich.filesize import decimal
 from rich.table import Column, Table
 
-from leaves_py.cli import printable
+from leaves_py.cli.messages import printable
 from leaves_py.errors import LeavesError
 from leaves_py.model import Model
 

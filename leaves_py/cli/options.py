@@ -9,7 +9,8 @@ from typing import Any, Literal
 
 import click
 
-from leaves_py.errors import InputError, LeavesError, ModelError
+from leaves_py.cli.messages import naming
+from leaves_py.errors import InputError
 from leaves_py.loading import load
 from leaves_py.model import Model
 
@@ -46,7 +47,7 @@ class LoadOptions:
     def load(self, path: Path) -> Model:
         """Errors name the file."""
         names = self.feature_names
-        try:
+        with naming(path):
             return load(
                 path,
                 feature_names=None if names is None else [name.strip() for name in names.split(",")],
@@ -54,8 +55,6 @@ class LoadOptions:
                 unseen=self.unseen,
                 missing=self.missing,
             )
-        except LeavesError as error:
-            raise ModelError(f"{path}: {error}") from None
 
 
 def with_load_options(command: Callable[..., None]) -> Callable[..., None]:

@@ -1,58 +1,66 @@
-"""``leaves-py predict``: batches are parsed and scored on a few threads, and written in order."""
+"""``leaves-py predict``: batches are parsed, scored and encoded on a few threads, and written in order."""
 
 import math
-import signal
 import sys
-from collections import Counter, deque
+from collections import deque
 from collections.abc import Callable, Generator, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import closing, contextmanager
+from contextlib import closing
+from contextvars import copy_context
 from pathlib import Path
+from typing import Any, NamedTuple
 
-import polars as pl
-
-from leaves_py.cli import sinks
-from leaves_py.cli.batches import Job, Reading, listed
-from leaves_py.cli.sources import Source, open_table
+from leaves_py.cli.messages import naming
+from leaves_py.cli.sinks import Sink
+from leaves_py.cli.tables import formats
+from leaves_py.cli.tables.batches import Batch, Column
+from leaves_py.cli.tables.files import RowFile
+from leaves_py.cli.tables.formats import Job
+from leaves_py.cli.tables.request import Request
 from leaves_py.errors import InputError
+from leaves_py.forest.arrays import Array
+from leaves_py.inputs.values import listed
 from leaves_py.model import Model
-from leaves_py.model.outputs import Output, compute, rows_called, template
-from leaves_py.polars import as_series
-from leaves_py.runtime.threads import available_cpus
+from leaves_py.model.outputs import Output, as_margin, compute, rows_called, template
+from leaves_py.runtime.atomic import replacing, spooling
+from leaves_py.runtime.threads import Stop
 
-MAX_BATCHES = 4  # in hand at once; each uses further threads of its own
+MAX_BATCHES = 4  # being scored at once; they share any further threads
+
+
+class _Scored(NamedTuple):
+    part: Any  # as the sink encoded it
+    n_rows: int
+    done: float | None
 
 
 def run(
-    rows: str, reading: Reading, outputs: Sequence[Output], out: Path | None, form: str | None, verbatim: bool
+    files: Sequence[RowFile],
+    request: Request,
+    outputs: Sequence[Output],
+    sink: Sink,
+    out: Path | None,
+    threads: int,
 ) -> None:
-    model, form = reading.model, form or sinks.format_of(out)
-    names = {output: _column_names(model, output) for output in outputs}
+    names = {output: _column_names(request.model, output) for output in outputs}
+    busy: set[int] = set()
 
-    def score(job: Job) -> pl.DataFrame:
-        batch = job()
-        columns = list(batch.kept)
-        for output in outputs:
-            with rows_called(batch.place):
-                result = compute(model, batch.features, output)
-            values = result.reshape(len(result), len(names[output])).T
-            columns += [
-                as_series(model, row).alias(name) for name, row in zip(names[output], values, strict=True)
-            ]
-        if twice := [name for name, count in Counter(column.name for column in columns).items() if count > 1]:
-            raise InputError(
-                f"the result would have two columns called {listed(twice)}; choose others to --keep"
-            )
-        return pl.DataFrame(columns)
+    def score(number: int, job: Job) -> _Scored:
+        busy.add(number)
+        with naming(job.file):
+            batch = job.parse()
+            columns = _results(request.model, batch, names, max(1, threads // len(busy)))
+            part = sink.encode(columns, first=number == 0)
+        busy.remove(number)
+        return _Scored(part, len(batch.features), job.done)
 
     with (
-        _unwinding_on_sigterm(),
-        open_table(rows, reading, sum(map(len, names.values()))) as source,
-        sinks.destination(out) as file,
-        closing(_in_order(score, source.jobs)) as frames,
-        closing(_with_progress(frames, source)) as shown,
+        spooling(sys.stdout.buffer) if out is None else replacing(out) as file,
+        closing(formats.jobs(files, request, sum(map(len, names.values())))) as jobs,
+        closing(_in_order(score, jobs, min(threads, MAX_BATCHES))) as scored,
+        closing(_with_progress(scored)) as parts,
     ):
-        sinks.write(shown, file, form, verbatim)
+        sink.write(parts, file)
 
 
 def _column_names(model: Model, output: Output) -> list[str]:
@@ -68,43 +76,59 @@ def _column_names(model: Model, output: Output) -> list[str]:
     return [f"{stem}_{end}" for stem in stems for end in ends]
 
 
+def _results(model: Model, batch: Batch, names: dict[Output, list[str]], threads: int) -> dict[str, Column]:
+    columns, margin = dict(batch.kept), as_margin(model, batch.offsets)
+    for output, titles in names.items():
+        if twice := [title for title in titles if title in columns]:
+            raise InputError(
+                f"the result would have two columns called {listed(twice)}; choose others to --keep"
+            )
+        with rows_called(batch.place):
+            result = compute(model, batch.features, output, threads, base_margin=margin)
+        for title, values in zip(titles, result.reshape(len(result), len(titles)).T, strict=True):
+            columns[title] = values if values.dtype.kind in "fiu" else _labels(model, values)
+    return columns
+
+
+def _labels(model: Model, values: Array) -> Column:
+    from leaves_py.polars import as_series
+
+    return as_series(model, values)
+
+
 def _in_order(
-    score: Callable[[Job], pl.DataFrame], jobs: Iterator[Job]
-) -> Generator[pl.DataFrame, None, None]:
-    n_threads = min(available_cpus(), MAX_BATCHES)
+    score: Callable[[int, Job], _Scored], jobs: Iterator[Job], n_threads: int
+) -> Generator[_Scored, None, None]:
+    if n_threads == 1:
+        yield from (score(number, job) for number, job in enumerate(jobs))
+        return
+    with Stop() as stop:
+        context = copy_context()
     pool = ThreadPoolExecutor(n_threads)
-    pending: deque[Future[pl.DataFrame]] = deque()
+    pending: deque[Future[_Scored]] = deque()
     try:
-        for job in jobs:
-            pending.append(pool.submit(score, job))
+        for number, job in enumerate(jobs):
+            pending.append(pool.submit(context.copy().run, score, number, job))
             if len(pending) > n_threads:
                 yield pending.popleft().result()
         while pending:
             yield pending.popleft().result()
     finally:
+        stop.set()
         pool.shutdown(cancel_futures=True)
 
 
-def _with_progress(frames: Iterator[pl.DataFrame], source: Source) -> Generator[pl.DataFrame, None, None]:
+def _with_progress(scored: Iterator[_Scored]) -> Generator[Any, None, None]:
     if not sys.stderr.isatty():
-        yield from frames
+        yield from (batch.part for batch in scored)
         return
     from rich.console import Console
     from rich.progress import Progress
 
     with Progress(console=Console(stderr=True), transient=True, redirect_stdout=False) as progress:
-        n_rows, task = 0, progress.add_task("Scoring", total=None if source.done(0) is None else 1)
-        for frame in frames:
-            n_rows += len(frame)
-            progress.update(task, completed=source.done(n_rows), description=f"{n_rows:,} rows")
-            yield frame
-
-
-@contextmanager
-def _unwinding_on_sigterm() -> Iterator[None]:
-    """So that the draft of the output is removed."""
-    before = signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
-    try:
-        yield
-    finally:
-        signal.signal(signal.SIGTERM, before)
+        n_rows, task = 0, progress.add_task("Scoring", total=None)
+        for batch in scored:
+            n_rows += batch.n_rows
+            total = None if batch.done is None else 1
+            progress.update(task, total=total, completed=batch.done, description=f"{n_rows:,} rows")
+            yield batch.part

@@ -42,17 +42,17 @@ def compute(
 
 def template(model: Model, output: Output, n_offsets: int = 0) -> Array:
     """The result for no rows, which shows its dtype and shape. Raises if the model cannot give it."""
-    if n_offsets not in (0, model.n_outputs):
-        raise InputError(
-            f"the base margin needs a column for each of the model's raw scores, {model.n_outputs}, "
-            f"and has {n_offsets}"
-        )
-    margin = np.empty((0, n_offsets)) if n_offsets else None
+    margin = as_margin(model, [np.empty(0)] * n_offsets)
     return compute(model, np.empty((0, model.n_features)), output, base_margin=margin)
 
 
-def as_margin(offsets: Sequence[Any]) -> Array | None:
+def as_margin(model: Model, offsets: Sequence[Any]) -> Array | None:
     """Polars or Arrow columns of numbers, one for each raw score, as a `base_margin`. A null becomes NaN."""
+    if len(offsets) not in (0, model.n_outputs):
+        raise InputError(
+            f"the base margin needs a column for each of the model's raw scores, {model.n_outputs}, "
+            f"and has {len(offsets)}"
+        )
     columns = [np.asarray(column) for column in offsets]
     for number, column in enumerate(columns):
         if column.dtype == object and all(value is None or isinstance(value, Decimal) for value in column):

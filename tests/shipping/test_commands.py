@@ -103,7 +103,7 @@ def test_help_and_version(command):
     ("absent", "code", "extra"),
     [
         ("click", "sys.exit(main([]))", "cli"),
-        ("polars", "sys.exit(main(['predict', 'm', 'r']))", "cli"),
+        ("polars", "sys.exit(main(['predict', 'm']))", "cli"),
         ("starlette", "sys.exit(main(['serve', 'm']))", "serve"),
         ("polars", "import leaves_py.polars", "polars"),
         ("pyarrow", "import leaves_py.spark", "spark"),

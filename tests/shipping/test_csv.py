@@ -11,7 +11,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from leaves_py.cli import chunks
+from leaves_py.cli.tables import chunks
 from leaves_py.errors import InputError
 
 CODES = ["007", "7", "NA", "köln", "0042", "true"]
@@ -146,7 +146,7 @@ def test_a_model_without_names_takes_columns_by_position(command, refused, saved
 def test_chunks_hold_whole_records(rows, size):
     csv.writer(text := io.StringIO(), lineterminator="\n").writerows(rows)
     stream, found, line = io.BytesIO(text.getvalue().encode()), [], 1
-    for chunk in chunks.chunks(b"", lambda: stream.read(size), quoted=True):
+    for chunk in chunks.chunks(b"", lambda: stream.read(size), chunks.Dialect(",")):
         assert chunk.line == line
         found += csv.reader(io.StringIO(chunk.data.decode()), strict=True)
         line += chunk.data.count(b"\n")
@@ -156,4 +156,4 @@ def test_chunks_hold_whole_records(rows, size):
 def test_an_endless_record_is_refused(monkeypatch):
     monkeypatch.setattr(chunks, "MAX_RECORD_BYTES", 1000)
     with pytest.raises(InputError, match="line 2 is longer than the limit"):
-        list(chunks.chunks(b'a\n"', lambda: b"b\n" * 50, quoted=True))
+        list(chunks.chunks(b'a\n"', lambda: b"b\n" * 50, chunks.Dialect(",")))

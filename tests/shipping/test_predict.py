@@ -15,7 +15,7 @@ import polars as pl
 import pytest
 
 import leaves_py
-from leaves_py.cli import sources
+from leaves_py.cli.tables import formats
 from tests import corpus
 from tests.shipping.samples import (
     CHURN,
@@ -50,8 +50,8 @@ def write(frame, path):
 @pytest.fixture
 def long_table(monkeypatch):
     """Rows that take many batches."""
-    monkeypatch.setattr(sources, "CHUNK_BYTES", 0)
-    monkeypatch.setattr(sources, "BATCH_VALUES", 1000)
+    monkeypatch.setattr(formats, "CHUNK_BYTES", 0)
+    monkeypatch.setattr(formats, "BATCH_VALUES", 1000)
     frame = customers().sample(9000, replace=True, random_state=0, ignore_index=True)
     return frame.assign(id=[f'n,{n}\n"' for n in range(len(frame))])
 
@@ -169,7 +169,7 @@ def test_bad_arguments(refused, tmp_path):
     for arguments, cause in [
         ((tmp_path / "none", rows), "none: No such file"),
         ((rows, rows), "not a model"),
-        ((CHURN, tmp_path), "Is a directory"),
+        ((CHURN, tmp_path / "none-*"), "gives no file"),
         ((CHURN, cut), "Parquet"),
         ((CHURN, cut_gzip), "gzip"),
         ((CHURN, rows, "-o", rows), "destroy an input"),

@@ -1,11 +1,13 @@
 """Reads CSV and its kin.
 
-Polars parses a chunk whose every line is a full row. It would score a blank line and fill a short one with
-nulls, so any other chunk goes to the standard library's reader, which knows each record's fields and line.
+Polars parses a chunk whose every line is a full row. It would score a blank line, fill a short one with
+nulls and join lines at a bare quote, so any other chunk goes to the standard library's reader, which knows
+each record's fields and line.
 """
 
 import csv
 import io
+import re
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from functools import partial
@@ -14,56 +16,71 @@ from itertools import islice
 import numpy as np
 import polars as pl
 
-from leaves_py.cli.batches import Batch, Job, Reading
-from leaves_py.cli.cells import readers
-from leaves_py.cli.chunks import MAX_RECORD_BYTES, Chunk, chunks, count, decoded
-from leaves_py.cli.header import SEARCHED_ROWS, Header, find_header
+from leaves_py.cli.tables.batches import Batch, Parse, Place
+from leaves_py.cli.tables.cells import text_batch
+from leaves_py.cli.tables.chunks import MAX_RECORD_BYTES, Chunk, Dialect, chunks, count, decoded
+from leaves_py.cli.tables.header import SEARCHED_ROWS, Header, find_header
+from leaves_py.cli.tables.request import Partitions, Request
 from leaves_py.errors import InputError
 from leaves_py.forest.arrays import Array
 
 TOTALS = ("total", "totals", "grand total", "sum")
 
 
-def jobs(data: bytes, read: Callable[[], bytes], reading: Reading) -> Iterator[Job]:
+def batches(
+    data: bytes, read: Callable[[], bytes], partitions: Partitions, request: Request
+) -> Iterator[Parse]:
     while b"\n" not in data and b"\r" not in data[:-1] and len(data) <= MAX_RECORD_BYTES and (more := read()):
         data += more
-    newline = b"\r" if b"\r" in data and b"\n" not in data else b"\n"
-    top = list(islice(io.BytesIO(data), 2 * SEARCHED_ROWS)) if newline == b"\n" else data.splitlines(True)
-    if len(top) > 1 and not top[-1].endswith(newline):  # it may stop within a character
-        top.pop()
-    head = b"".join(top)
-    header = find_header(head, reading)
-    data = data[sum(map(len, head.splitlines(True)[: header.n_lines])) :]
-    table = _Table(header, newline, reading)
-    for chunk in chunks(data, read, line=header.n_lines + 1, newline=newline, quoted=True):
-        yield partial(table.parse, chunk)
+    newline = b"\r" if b"\n" not in data and b"\r" in data else b"\n"
+    most = request.skip_lines + 2 * SEARCHED_ROWS
+    top = list(islice(io.BytesIO(data), most)) if newline == b"\n" else data.splitlines(True)[:most]
+    if len(top) > 1 and not top[-1].endswith(newline) and not top[-1].isascii():
+        top.pop()  # it may stop within a character
+    header = find_header(b"".join(top[request.skip_lines :]), partitions, request)
+    n_lines = request.skip_lines + header.n_lines
+    lines = b"".join(top).splitlines(True)[:n_lines]
+    quotes_all = any(line.count(b'"') >= 2 * len(header.columns) for line in lines[-1:])
+    data = data[sum(map(len, lines)) :]
+    dialect = Dialect(header.separator, header.padded, newline)
+    parser = _Parser(header, dialect, partitions, request, None if quotes_all else data)
+    for chunk in chunks(data, read, dialect, n_lines + 1):
+        yield partial(parser.parse, chunk)
 
 
-class _Table:
-    def __init__(self, header: Header, newline: bytes, reading: Reading) -> None:
-        self._header, self._newline, self._reading = header, newline, reading
-        self._layout, self._width = header.layout, len(header.columns)
-        self._cells = readers(reading)
+class _Parser:
+    def __init__(
+        self, header: Header, dialect: Dialect, partitions: Partitions, request: Request, start: bytes | None
+    ) -> None:
+        """`start` is the first of the rows, or None if the file quotes all text."""
+        self._header, self._newline, self._request = header, dialect.newline, request
+        self._layout, self._width, self._partitions = header.layout, len(header.columns), partitions
+        self._cells = {n: request.cells[feature] for feature, n in self._layout.features.items()}
         self._as_text = pl.Schema({str(position): pl.String for position in range(self._width)})
         typed = self._as_text.copy()
-        for position, cells in zip(self._layout.features, self._cells, strict=True):
-            if position not in self._layout.kept:
-                typed[str(position)] = cells.dtype
+        for position in self._cells.keys() - self._layout.kept.values():
+            if position < self._width:
+                typed[str(position)] = self._cells[position].dtype
         self._schemas = (
-            [] if header.padded else [self._as_text] if reading.decimal_comma else [typed, self._as_text]
+            [] if header.padded else [self._as_text] if request.decimal_comma else [typed, self._as_text]
         )
-        self._only_features = sum(map(bool, header.columns)) <= len(self._cells)
+        self._only_features = all(n in self._cells for n, name in enumerate(header.columns) if name)
+        # Polars and Spark write the empty text as "" and a missing value as nothing. pandas writes both
+        # alike: as "" if it quotes all text, or if the line would be blank.
+        bound = b"[^%b\r\n]" % re.escape(header.separator.encode())
+        self._quoted_empty = re.compile(b'""(?<!%b"")(?!%b)' % (bound, bound))
+        self._may_quote_empty = (
+            start is not None and self._width > 1 and any(c.knows("") for c in self._cells.values())
+        )
+        self._quotes_empty = self._may_quote_empty and bool(self._quoted_empty.search(start or b""))
 
     def parse(self, chunk: Chunk) -> Batch:
-        frame = self._parse_regular(chunk.data)
+        frame = self._parse_regular(chunk.data) if chunk.paired else None
+        quotes_empty = frame is not None and self._may_quote_empty
+        quotes_empty = quotes_empty and (self._quotes_empty or bool(self._quoted_empty.search(chunk.data)))
         if frame is None:
             frame = pl.DataFrame([cells for _, cells in self._records(chunk)], self._as_text, orient="row")
             frame = frame.select(pl.all().replace("", None))
-            if b'""' in chunk.data and any(cells.knows("") for cells in self._cells):
-                raise InputError(
-                    "the empty text is one of the model's labels, and only a file without blank lines or "
-                    "stray quotes tells it from a missing value; tidy the file, or use Parquet"
-                )
         rows = np.arange(len(frame))
 
         def place(row: int) -> str:
@@ -77,11 +94,10 @@ class _Table:
         columns = frame.get_columns()
         if chunk.last and len(frame):
             self._refuse_totals(columns, place)
-        features = [
-            cells.read(columns[n], place) for n, cells in zip(self._layout.features, self._cells, strict=True)
+        columns += [
+            pl.repeat(text, len(frame), dtype=pl.String, eager=True) for text in self._partitions.values()
         ]
-        kept = [columns[n].alias(self._header.columns[n].strip()) for n in self._layout.kept]
-        return Batch(pl.DataFrame(features), kept, place)
+        return text_batch(dict(enumerate(columns)), self._layout, place, self._request, quotes_empty)
 
     def _parse_regular(self, data: bytes) -> pl.DataFrame | None:
         for schema in self._schemas:
@@ -127,14 +143,14 @@ class _Table:
         except csv.Error as error:
             raise InputError(f"line {line:,} has a misplaced or unclosed quote: {error}") from None
 
-    def _rows_to_score(self, frame: pl.DataFrame, last: bool, place: Callable[[int], str]) -> Array:
+    def _rows_to_score(self, frame: pl.DataFrame, last: bool, place: Place) -> Array:
         """A row of bare separators is a spreadsheet's leftover, unless it can be a row of missing values."""
         blank = (
             pl.col(name).is_null() | (pl.col(name) == "" if kind == pl.String else False)
             for name, kind in frame.schema.items()
         )
         empty = frame.select(pl.all_horizontal(blank)).to_series().to_numpy()
-        choice = self._reading.empty_rows or (None if self._only_features else "skip")
+        choice = self._request.empty_rows or (None if self._only_features else "skip")
         if choice is None and last and empty[-1]:
             raise InputError(
                 f"{place(len(frame) - 1)}, the last, holds no values; pass --empty-rows skip to leave such "
@@ -142,16 +158,15 @@ class _Table:
             )
         return np.flatnonzero(~empty) if choice == "skip" else np.arange(len(frame))
 
-    def _refuse_totals(self, columns: list[pl.Series], place: Callable[[int], str]) -> None:
+    def _refuse_totals(self, columns: list[pl.Series], place: Place) -> None:
         row = len(columns[0]) - 1
         first = columns[0][row]
         if (
             isinstance(first, str)
             and first.strip(" :").lower() in TOTALS
             and (columns[0] == first).sum() == 1
+            and not (0 in self._cells and self._cells[0].knows(first))
         ):
-            features = self._layout.features
-            if 0 not in features or not self._cells[features.index(0)].knows(first):
-                raise InputError(
-                    f"{place(row)} starts with {first!r}, so it looks like a row of totals; remove it"
-                )
+            raise InputError(
+                f"{place(row)} starts with {first!r}, so it looks like a row of totals; remove it"
+            )

@@ -1,0 +1,1 @@
+"""Reads the files of rows that the command is given, in batches."""
