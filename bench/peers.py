@@ -167,6 +167,8 @@ def onedal_predictor(product: Path) -> Predict:
 def _load_lignum(entry: Entry, compiled: Path | None = None) -> Any:
     import lignum
 
+    if entry.trainer == "CatBoost" and "grow_policy" in entry.params:
+        raise Unfit("takes only CatBoost's symmetric trees")
     path = entry.path.with_suffix(".json") if entry.trainer == "CatBoost" else entry.path
     return lignum.load(str(path), compiled=compiled)
 

@@ -1,4 +1,6 @@
-"""Compiles and links every extension for Windows and macOS, with Zig's Clang: ``python -m tests.builds.cross``.
+"""Compiles and links every extension for Windows and macOS, with Zig's Clang.
+
+    python -m tests.builds.cross [win-64] [osx-arm64] [osx-64]
 
 Each platform's Python comes from conda-forge, so micromamba must be installed. Nothing that is built is run.
 """

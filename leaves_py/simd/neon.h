@@ -1,0 +1,72 @@
+/* The operations of portable.h with NEON, which every 64-bit Arm processor has. */
+#include <arm_neon.h>
+
+#define PART_BYTES 16
+#define SHUFFLES 1
+#define TABLE_STEP 16
+#define CHAINED 0
+#define MOST_LEAF_BYTES 256
+#define MOST_SCAN_COLUMNS 128
+#define FAST_CHOOSE 1
+
+typedef uint64_t part __attribute__((vector_size(PART_BYTES)));
+typedef part flags;
+typedef uint8x16_t bytes;
+
+#define OWN_BIT ((bytes)vdupq_n_u64(0x8040201008040201)) /* of each byte, among the eight of its half */
+
+OP part choose(part mask, part ones, part zeros) { return (part)vbslq_u8((bytes)mask, (bytes)ones, (bytes)zeros); }
+
+OP part load_lanes(const char *first, intptr_t stride) { return (part)vld1q_u8((const uint8_t *)first); }
+
+#define ZIP(bits, type) (part)(high ? vzip2q_u##bits((type)a, (type)b) : vzip1q_u##bits((type)a, (type)b))
+OP part zip(part a, part b, int width, int high) {
+    return width == 1 ? ZIP(8, uint8x16_t) : width == 2 ? ZIP(16, uint16x8_t) : ZIP(32, uint32x4_t);
+}
+
+OP part deal(part codes, int width) { return codes; }
+
+/* Up to 64 entries at once. An index beyond them gives zero, or with `found` keeps that byte. */
+#define PIECE(count, load) (found ? vqtbx##count##q_u8(*found, load(table), index) : vqtbl##count##q_u8(load(table), index))
+OP bytes look_up64(const uint8_t *table, int size, bytes index, const bytes *found) {
+    return size <= 16 ? PIECE(1, vld1q_u8) : size <= 32 ? PIECE(2, vld1q_u8_x2)
+         : size <= 48 ? PIECE(3, vld1q_u8_x3) : PIECE(4, vld1q_u8_x4);
+}
+OP part look_up(const uint8_t *table, int size, part index) {
+    bytes found = look_up64(table, size, (bytes)index, 0);
+#pragma GCC unroll 3
+    for (int first = 64; first < size; first += 64)
+        found = look_up64(table + first, size - first, vsubq_u8((bytes)index, vdupq_n_u8(first)), &found);
+    return (part)found;
+}
+
+/* A byte decides by being greater, or by being equal where the lower bytes were greater (-1). */
+OP part search_step(part rank, const part *key, const part *pivot, part *apart) {
+    bytes greater = vcgtq_s8((int8x16_t)key[0], (int8x16_t)pivot[0]);
+    part differs = key[0] ^ pivot[0];
+    for (int b = 1; b < 4; b++) {
+        int8x16_t difference = vqsubq_s8((int8x16_t)key[b], (int8x16_t)pivot[b]);
+        greater = vcgtq_s8(difference, (int8x16_t)greater), differs |= (part)difference;
+    }
+    *apart = (part)vminq_u8((bytes)*apart, (bytes)differs);
+    return (part)vsubq_u8(vaddq_u8((bytes)rank, (bytes)rank), greater);
+}
+
+OP flags above(part a, part b) { return (flags)vcgtq_s8((int8x16_t)a, (int8x16_t)b); }
+OP flags equal(part a, part b) { return (flags)vceqq_u8((bytes)a, (bytes)b); }
+OP flags equal_among(flags among, part a, part b) { return among & equal(a, b); }
+OP part where(flags chosen, part yes, part no) { return choose(chosen, yes, no); }
+
+OP flags flipped(flags some, const uint8_t *bits) {
+    return some ^ (flags)vtstq_u8(vcombine_u8(vld1_dup_u8(bits), vld1_dup_u8(bits + 1)), OWN_BIT);
+}
+OP uint64_t bits_of(flags chosen) {
+    bytes own = vandq_u8((bytes)chosen, OWN_BIT);
+    return vaddvq_u16((uint16x8_t)vzip1q_u8(own, vextq_u8(own, own, 8)));
+}
+
+OP int count16(const double *bounds, double x) {
+    uint64x2_t count = vdupq_n_u64(0);
+    for (int i = 0; i < 16; i += 2) count = vsubq_u64(count, vcleq_f64(vld1q_f64(bounds + i), vdupq_n_f64(x)));
+    return vaddvq_u64(count);
+}
