@@ -12,10 +12,11 @@ import numpy as np
 import pytest
 from causallearn.search.ConstraintBased.FCI import fci
 from causallearn.search.ConstraintBased.PC import pc
+from scipy.stats import sem
 from sklearn.datasets import load_iris
 from sklearn.tree import DecisionTreeClassifier
 
-from bench.report import Publish, duration, ratio, table
+from bench.report import PAGE, Publish, duration, ratio, table
 from bench.timing import Race
 from leaves_py.analysis import causal
 from leaves_py.analysis.committee import CommitteeClassifier
@@ -32,7 +33,7 @@ def test_uplift(race: Race, publish: Publish) -> None:
         ours = UpliftTree()
         theirs = peer(control_name="0", evaluationFunction="ED", max_depth=5, random_state=0)
         rivals = {
-            "ours": partial(ours.fit, X, treatment, y),
+            "ours": partial(ours.fit, X, y, treatment=treatment),
             "causalml": partial(theirs.fit, X, treatment=treatment.astype(str), y=y),
         }
         seconds = race(f"uplift, {n_rows} rows", rivals)
@@ -40,7 +41,16 @@ def test_uplift(race: Race, publish: Publish) -> None:
         times = [*map(duration, seconds.values()), ratio(seconds["causalml"] / seconds["ours"])]
         lines.append([f"{n_rows:,}", *times, *(f"{100 * qini_score(each, *new):.3f}" for each in uplifts)])
     header = ["Rows", "Fit", "causalml's fit", "Speed-up", "Qini x 100", "causalml's", "The true groups'"]
-    publish("docs/uplift.md", "uplift", table(header, lines))
+    publish(PAGE, "uplift", table(header, lines))
+
+
+def test_uplift_false_splits(publish: Publish) -> None:
+    lines = []
+    for design, (n_rows, *_) in planted.NO_DIFFERENCE.items():
+        cases = (planted.no_difference(design, seed) for seed in range(1000, 1200))
+        split = [len(UpliftTree().fit(X, y, treatment=group).subpopulations()) > 1 for X, y, group in cases]
+        lines.append([design.capitalize(), f"{n_rows:,}", f"{np.mean(split):.1%}"])
+    publish(PAGE, "uplift-false", table(["Design", "Rows", "Trees that split"], lines))
 
 
 def test_committee(race: Race, publish: Publish) -> None:
@@ -60,7 +70,7 @@ def test_committee(race: Race, publish: Publish) -> None:
         scores = [f"{each.score(*new):.1%}" for each in (model, tree)]
         lines.append([name, str(len(train[1])), duration(seconds), outcome, features, *scores])
     header = ["Data", "Rows", "Fit", "Errors", "Features", "Accuracy on new rows", "A decision tree's"]
-    publish("docs/committee.md", "committee", table(header, lines))
+    publish(PAGE, "committee", table(header, lines))
 
 
 def test_causal_speed(race: Race, publish: Publish) -> None:
@@ -74,23 +84,43 @@ def test_causal_speed(race: Race, publish: Publish) -> None:
         with contextlib.redirect_stdout(io.StringIO()):
             ours, theirs = race(method, rivals).values()
         lines.append([f"`{method}`", duration(ours), f"{duration(theirs)} (`{peer.__name__}`)"])
-    publish("docs/causal.md", "causal-speed", table(["Method", "Time", "causal-learn"], lines))
+    publish(PAGE, "causal-speed", table(["Method", "Time", "causal-learn"], lines))
+
+
+def peer_graph(data: np.ndarray, method: str) -> causal.Graph:
+    with contextlib.redirect_stdout(io.StringIO()):
+        found = pc(data, show_progress=False).G if method == "pc" else fci(data, show_progress=False)[0]
+    ends, marks = found.graph, {-1: "tail", 1: "arrow", 2: "circle"}
+    ends = np.where((ends == -1) & (ends.T == -1), 2, ends)  # PC's unoriented edges
+    edges = [causal.Edge(a, b, marks[ends[a, b]], marks[ends[b, a]]) for a, b in np.argwhere(np.triu(ends))]
+    return causal.Graph(tuple(range(len(ends))), edges, method)
 
 
 def test_causal_f1(publish: Publish) -> None:
-    margins, lines = (None, 0.1, 0.3), []
+    lines = []
     for n_hidden in (0, 3):
         cases = [causal.simulate(10, 1000, n_hidden=n_hidden, random_state=seed) for seed in range(100)]
-        for method in ("pc", "fci", "fci+"):
-            search = partial(causal.discover, method=method)
-            scores = np.array(
-                [[causal.f1(search(c.data, orientation_margin=m), c.truth) for m in margins] for c in cases]
+        peers = {
+            m: [causal.f1(peer_graph(c.data, m), c.truth).oriented for c in cases] for m in ("pc", "fci")
+        }
+        for method in ("pc", "pc-fci", "fci", "fci+"):
+            plain, wary = (
+                np.array(
+                    [causal.f1(causal.discover(c.data, method, 0.05, None, margin), c.truth) for c in cases]
+                )
+                for margin in (None, 0.3)
             )
-            skeleton, oriented = scores[:, 0, 0], scores[:, :, 1].T
-            changes = oriented[1:] - oriented[0]
-            cells = [f"{each.mean():.3f}" for each in (skeleton, *oriented)]
-            errors = changes.std(axis=1, ddof=1) / np.sqrt(len(cases))
-            cells[2:] = [f"{cell} ± {error:.3f}" for cell, error in zip(cells[2:], errors, strict=True)]
-            lines.append([str(n_hidden), f"`{method}`", *cells])
-    header = ["Hidden", "Method", "Skeleton F1", "Oriented F1", *(f"With margin {m}" for m in margins[1:])]
-    publish("docs/causal.md", "causal-f1", table(header, lines))
+            theirs = np.array(peers["pc" if method == "pc" else "fci"])
+            lead = plain[:, 1] - theirs
+            cells = [f"{each:.3f}" for each in (*plain.mean(axis=0), wary[:, 1].mean(), theirs.mean())]
+            lines.append([str(n_hidden), f"`{method}`", *cells, f"{lead.mean():+.3f} ± {sem(lead):.3f}"])
+    header = [
+        "Hidden",
+        "Method",
+        "Skeleton F1",
+        "Oriented F1",
+        "With margin 0.3",
+        "causal-learn's",
+        "Our lead",
+    ]
+    publish(PAGE, "causal-f1", table(header, lines))

@@ -1,5 +1,6 @@
 """What the plots share. Matplotlib is imported when one is drawn."""
 
+from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any
 
 from leaves_py.runtime.extras import needs
@@ -19,3 +20,10 @@ def axes(given: "Axes | None", width: float, height: float) -> "Axes":
     with needs("analysis"):
         from matplotlib import pyplot
     return pyplot.subplots(figsize=(width, height), layout="constrained")[1]
+
+
+def legend(ax: "Axes", artists: Iterable[Any], names: Iterable[object], place: Any = "best") -> None:
+    # Given here, a name that starts with an underscore would be left out.
+    blanks = [""] * len(handles := list(artists))
+    for text, name in zip(ax.legend(handles, blanks, loc=place).get_texts(), names, strict=True):
+        text.set(text=str(name), **LITERAL)

@@ -1,75 +1,90 @@
 """Reading and checking the tables and settings that the methods are given."""
 
 from collections.abc import Collection, Hashable, Sequence
+from contextlib import suppress
 from numbers import Integral, Real
 from typing import Any, NamedTuple
 
 import narwhals as nw
 import numpy as np
+from sklearn.utils import check_array
 
 from leaves_py.errors import InputError
 from leaves_py.forest.arrays import Array
 from leaves_py.forest.schema import Label
+from leaves_py.inputs.values import listed
 
 
-class Table(NamedTuple):
+class Dataset(NamedTuple):
     values: Array  # float (n, F); a column of labels holds their positions in `labels`
     names: tuple[Hashable, ...]  # 0, 1, 2, ... for an array
     labels: dict[int, tuple[Label, ...]]  # by column number
 
 
-def read_table(data: Any, *, allow_nan: bool = False, allow_labels: bool = False) -> Table:
-    """An array or a frame as floats, with no infinite value and no constant column."""
+def read_dataset(data: Any, *, allow_nan: bool = False, allow_labels: bool = False, gap: str = "") -> Dataset:
+    """An array or a frame as floats, none of them infinite. `gap` is a further remedy for NaN."""
     frame = nw.from_native(data, eager_only=True, pass_through=True)
     labels: dict[int, tuple[Label, ...]] = {}
     if isinstance(frame, nw.DataFrame):
-        values = np.empty(frame.shape, order="F")
+        values, names = np.empty(frame.shape, order="F"), tuple(frame.columns)
         for j, column in enumerate(frame.iter_columns()):
-            if column.dtype.is_numeric() or column.dtype == nw.Boolean:
-                values[:, j] = column.cast(nw.Float64).to_numpy()
-            elif allow_labels and column.dtype in (nw.String, nw.Categorical, nw.Enum):
-                labels[j] = tuple(sorted(column.drop_nulls().unique().to_list(), key=str))
-                codes = {label: code for code, label in enumerate(labels[j])}
-                values[:, j] = [codes.get(label, np.nan) for label in column.to_list()]
+            if allow_labels and column.dtype in (nw.String, nw.Categorical, nw.Enum):
+                values[:, j], labels[j] = _read_labels(column)
             else:
-                raise InputError(f"column {column.name!r} has the type {column.dtype}; convert it to numbers")
+                values[:, j] = _read_numbers(column)
     else:
         values = _read_array(data)
-    names = tuple(frame.columns if isinstance(frame, nw.DataFrame) else range(values.shape[1]))
-    check_columns(values, names, allow_nan=allow_nan)
-    return Table(values, names, labels)
+        names = tuple(range(values.shape[1]))
+    if not values.size:
+        raise InputError(f"the data needs at least 1 row and 1 column, but its shape is {values.shape}")
+    if not allow_nan:
+        refuse_columns(names, np.isnan(values).any(axis=0), "the data has NaN in {}; drop or fill it" + gap)
+    refuse_columns(names, np.isinf(values).any(axis=0), "the data has infinity in {}; drop or replace it")
+    return Dataset(values, names, labels)
+
+
+def _read_labels(column: nw.Series[Any]) -> tuple[list[float], tuple[Label, ...]]:
+    labels = tuple(sorted(column.drop_nulls().unique().to_list(), key=str))
+    codes = {label: code for code, label in enumerate(labels)}
+    return [codes.get(label, np.nan) for label in column.to_list()], labels
+
+
+def _read_numbers(column: nw.Series[Any]) -> Array:
+    if column.dtype.is_numeric() or column.dtype == nw.Boolean:
+        return column.cast(nw.Float64).to_numpy()
+    if not column.dtype.is_temporal():
+        with suppress(TypeError, ValueError):  # Python objects and categories may be numbers
+            return np.where(column.is_null().to_numpy(), None, column.to_numpy()).astype(np.float64)
+    message = f"column {column.name!r} has the type {column.dtype}; convert it to numbers, or drop it"
+    raise InputError(message, feature=column.name)
 
 
 def _read_array(data: Any) -> Array:
     try:
-        values = np.asarray(data, np.float32 if getattr(data, "dtype", None) == np.float32 else np.float64)
-    except (TypeError, ValueError) as error:
-        raise InputError(f"the data must be a frame or a dense array of numbers: {error}") from None
-    if values.ndim != 2:
-        raise InputError(f"the data must have rows and columns, but its shape is {values.shape}")
+        values: Array = check_array(data, dtype=[np.float64, np.float32], ensure_all_finite=False)
+    except ValueError as error:
+        cells = np.asarray(data, object)
+        for j, column in enumerate(cells.T if cells.ndim == 2 else ()):
+            try:
+                column.astype(np.float64)
+            except TypeError:
+                break
+            except ValueError as cause:
+                raise InputError(f"column {j} must hold numbers: {cause}", feature=j) from None
+        raise InputError(f"the data must be a frame, or rows and columns of numbers. {error}") from None
     return values
 
 
-def check_columns(values: Array, names: Sequence[Hashable], *, allow_nan: bool = False) -> None:
-    if len(values) < 2 or not values.size:
-        raise InputError(f"the data needs at least 2 rows and 1 column, but its shape is {values.shape}")
-    gaps = np.isnan(values).any(axis=0)
-    low, high = np.fmin.reduce(values), np.fmax.reduce(values)
-    faults = {
-        "NaN in {}; drop or fill those rows": gaps & (not allow_nan),
-        "infinity in {}; drop or replace those values": np.isinf(low) | np.isinf(high),
-        "only a constant value in {}; drop what never varies": np.isnan(low) | ((low == high) & ~gaps),
-    }
-    for fault, columns in faults.items():
-        if columns.any():
-            raise InputError("the data has " + fault.format(name_columns(names, columns)))
+def varies(values: Array) -> Array:
+    """For each column, whether it holds two different numbers."""
+    found: Array = np.fmin.reduce(values) < np.fmax.reduce(values)
+    return found
 
 
-def name_columns(names: Sequence[Hashable], chosen: Array) -> str:
-    """The columns of a boolean mask, for a message."""
-    found = [repr(names[j]) for j in np.flatnonzero(chosen).tolist()]
-    more = f" and {len(found) - 10} more" if len(found) > 10 else ""
-    return ("column " if len(found) == 1 else "columns ") + ", ".join(found[:10]) + more
+def refuse_columns(names: Sequence[Any], chosen: Array, message: str) -> None:
+    """Raise if a boolean mask has any column, and name those columns at the message's {}."""
+    if found := sorted((names[j] for j in np.flatnonzero(chosen).tolist()), key=str):
+        raise InputError(message.format(f"column{'s' * (len(found) > 1)} {listed(found)}"), feature=found[0])
 
 
 def check_choice(name: str, value: object, choices: Collection[str]) -> None:
@@ -83,6 +98,8 @@ def check_count(name: str, value: Any, least: int, most: float = np.inf) -> None
         raise InputError(f"{name} must be an integer {span}, not {value!r}")
 
 
-def check_between(name: str, value: Any, low: float, high: float) -> None:
-    if isinstance(value, bool) or not isinstance(value, Real) or not low < float(value) < high:
-        raise InputError(f"{name} must be a number above {low} and below {high}, not {value!r}")
+def check_between(name: str, value: Any, low: float, high: float, *, closed: bool = False) -> None:
+    number = float(value) if isinstance(value, Real) and not isinstance(value, bool) else np.nan
+    if not (low <= number <= high if closed else low < number < high):
+        span = f"from {low} to {high}" if closed else f"above {low} and below {high}"
+        raise InputError(f"{name} must be a number {span}, not {value!r}")

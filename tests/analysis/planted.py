@@ -2,6 +2,7 @@
 
 import networkx as nx
 import numpy as np
+import pandas as pd
 
 from leaves_py.analysis.causal import Simulation, simulate
 
@@ -16,6 +17,38 @@ def three_groups(n_rows, seed=0, n_features=10):
     treatment = rng.integers(2, size=n_rows)
     y = rng.random(n_rows) < 0.08 + 0.04 * X[:, 2] + treatment * np.take(UPLIFTS, group)
     return X, treatment, y.astype(int), group
+
+
+def noise(rng, n_rows, n_numbers, n_labels):
+    """Columns of numbers, and one of labels for each count in `n_labels`."""
+    labels = {f"of {count}": pd.Categorical(rng.integers(count, size=n_rows)) for count in n_labels}
+    return pd.DataFrame({f"n{j}": rng.random(n_rows) for j in range(n_numbers)} | labels)
+
+
+# Rows, columns of numbers, counts of labels, the groups' shares, and the outcome from X[:, 0] and the group.
+NO_DIFFERENCE = {
+    "many labels": (6000, 1, (5, 50, 500), (0.5, 0.5), lambda rng, x, _: rng.random(len(x)) < 0.3),
+    "an id": (3000, 1, (3000,), (0.5, 0.5), lambda rng, x, _: rng.random(len(x)) < 0.1),
+    "many columns": (1000, 20, (), (0.5, 0.5), lambda rng, x, _: rng.normal(10 * x)),
+    "rare outcome": (10_000, 2, (30,), (0.5, 0.5), lambda rng, x, t: rng.random(len(x)) < 0.003 + 0.01 * t),
+    "unequal groups": (6000, 2, (30,), (0.05, 0.95), lambda rng, x, _: rng.random(len(x)) < 0.4 * x**4),
+    "revenue": (
+        6000,
+        2,
+        (30,),
+        (0.8, 0.2),
+        lambda rng, x, _: rng.poisson(0.1, len(x)) * rng.lognormal(3 * x, 2),
+    ),
+    "four treatments": (5000, 2, (8,), (0.2,) * 5, lambda rng, x, t: rng.normal(x + t)),
+}
+
+
+def no_difference(design, seed):
+    """X, y and treatment, where every row has the same uplift."""
+    n_rows, n_numbers, n_labels, shares, outcome = NO_DIFFERENCE[design]
+    rng = np.random.default_rng(seed)
+    X, treatment = noise(rng, n_rows, n_numbers, n_labels), rng.choice(len(shares), n_rows, p=shares)
+    return X, outcome(rng, X.n0.to_numpy(), treatment), treatment
 
 
 def xor(n_rows=200, seed=0):

@@ -8,10 +8,20 @@ import pytest
 from causallearn.utils.cit import CIT
 
 from leaves_py import InputError
-from leaves_py.analysis.causal import Edge, Graph, Simulation, discover, f1, hidden, likelihood, simulate
+from leaves_py.analysis.causal import (
+    Edge,
+    Graph,
+    Simulation,
+    discover,
+    f1,
+    hidden,
+    likelihood,
+    simulate,
+    simulate_like,
+)
 from tests.analysis.planted import distant_separator, oracle_case
 
-METHODS = ["pc", "fci", "fci+"]
+METHODS = ["pc", "pc-fci", "fci", "fci+"]
 
 
 def world(text):
@@ -114,6 +124,113 @@ def test_a_named_test_takes_labels():
     assert str(discover(frame, test="chisq")) == "a --> c\nb --> c"
 
 
+@pytest.mark.parametrize("method", METHODS)
+@pytest.mark.parametrize("seed", range(8))
+def test_contradicting_tests_give_one_result_in_every_column_order(method, seed):
+    data, test = simulate(8, 300, degree=4, n_hidden=2, random_state=seed).data, None
+    if seed % 2:
+        data, test = np.sign(data), "chisq"
+    order = np.random.default_rng(seed).permutation(8)
+    graph, other = discover(data, method, 0.2, test), discover(data[:, order], method, 0.2, test)
+    assert {(order[a], order[b]): mark for (a, b), mark in other.marks().items()} == graph.marks()
+    assert {(order[a], order[b]): value for (a, b), value in other.strengths.items()} == graph.strengths
+    assert method != "pc" or likelihood(graph, data) == likelihood(other, data[:, order])
+
+
+@pytest.mark.parametrize("seed", range(40))
+def test_true_knowledge_adds_only_true_marks(seed):
+    case, method = oracle_case(seed), METHODS[2 + seed % 2]
+    if seed % 4 == 0:
+        case, method = simulate(7, 3, degree=3, random_state=seed), "pc"
+    order = [node for node in nx.topological_sort(case.dag) if node in case.nodes]
+    knowledge = {"tiers": [order[1:3], order[3:-1]], "forbidden": [(order[-1], order[0])]}
+    graph, plain = (discover(case.data, method, test=case.oracle, **k).marks() for k in (knowledge, {}))
+    assert graph.keys() == plain.keys()
+    for (a, b), mark in graph.items():
+        assert mark in (plain[a, b], case.truth.marks()[a, b])
+        assert mark != "circle" or (plain[a, b] == mark and not (a in order[1:3] and b in order[3:-1]))
+
+
+@pytest.mark.parametrize("method", METHODS)
+@pytest.mark.parametrize("seed", range(8))
+def test_knowledge_holds_against_the_data(method, seed):
+    data = simulate(8, 500, degree=3.5, random_state=seed).data
+    forbidden = [(6, 7), (7, 0), (0, 7), (2, 6), (3, 4)]
+    graph = discover(data, method, tiers=[[0, 1, 2], [3, 4, 5]], forbidden=forbidden)
+    causes = nx.empty_graph(8, nx.DiGraph)
+    causes.add_edges_from(edge[:2] for edge in graph.edges if edge.mark_at_a == "tail")
+    assert not any(nx.has_path(causes, late, early) for late in (3, 4, 5) for early in (0, 1, 2))
+    assert all(graph.marks().get((effect, cause), "arrow") == "arrow" for cause, effect in forbidden)
+
+
+def test_knowledge_brings_in_meeks_fourth_rule():
+    case = world("ab ac ad cd db")
+    graph = discover(case.data, test=case.oracle, forbidden=[(3, 2)])
+    assert drawn(graph) == "a --> b, a o-o c, a o-o d, d --> b, c --> d"
+
+
+def test_strengths_and_networkx():
+    a, b, noise = np.random.default_rng(0).normal(size=(3, 20_000))
+    graph = discover(pd.DataFrame({"a": a, "b": b, "c": a - 2 * b + noise, "flat": 1}), alpha=0.001)
+    assert (graph.strengths["a", "c"], graph.strengths["c", "b"]) == pytest.approx((0.707, -0.894), abs=0.01)
+    arcs = graph.to_networkx()
+    assert (list(arcs), list(arcs.edges)) == (["a", "b", "c", "flat"], [("a", "c"), ("b", "c")])
+    assert arcs["a"]["c"] == {
+        "mark_at_a": "tail",
+        "mark_at_b": "arrow",
+        "strength": graph.strengths["a", "c"],
+    }
+    assert list(world("Ha Hb").truth.to_networkx().edges) == [(0, 1), (1, 0)]
+
+
+@pytest.mark.parametrize("test", ["fisherz", "chisq"])
+def test_constant_columns_stand_alone(test):
+    frame = pd.DataFrame(np.sign(simulate(6, 500, degree=3, random_state=0).data))
+    wider = frame.assign(flat=3)
+    graph = discover(wider, test=test, tiers=[["flat"], [0]])
+    assert graph.edges == discover(frame, test=test).edges
+    assert likelihood(graph, wider) == likelihood(discover(frame, test=test), frame)
+    assert discover(wider[[0, "flat"]], test=test).edges == []
+
+
+def test_the_test_for_missing_values_is_causal_learns():
+    data = simulate(6, 500, degree=3, random_state=0).data
+    data[np.random.default_rng(0).random(data.shape) < 0.1] = np.nan
+    with pytest.raises(InputError, match="test='mv_fisherz'"):
+        discover(data)
+    graph = discover(data, test="mv_fisherz")
+    assert len(graph.edges) > 3
+    assert graph == discover(data, test=CIT(data, "mv_fisherz"))
+
+
+@pytest.mark.parametrize(("dag", "method"), [("ac bc cd de", "pc"), ("ab bc", "pc"), ("ab Hb Hc dc", "fci")])
+@pytest.mark.parametrize("frame_of", [pd.DataFrame, pl.DataFrame])
+def test_simulation_from_a_fitted_graph(dag, method, frame_of):
+    case, rng = world(dag), np.random.default_rng(0)
+    weights = case.weights * rng.choice([-0.7, 0.8], case.weights.shape)
+    values = rng.normal(size=(20_000, len(weights))) @ np.linalg.inv(np.eye(len(weights)) - weights)
+    frame = frame_of({"flat": np.ones(20_000)} | {"abcde"[j]: values[:, j] * 10**j + j for j in case.nodes})
+    graph = discover(frame, method, alpha=0.001)
+    like = simulate_like(graph, frame, random_state=0)
+    assert (type(like.data), list(like.data.columns)) == (frame_of, list(frame.columns))
+    old, new = (each.to_numpy()[:, 1:] for each in (frame, like.data))
+    np.testing.assert_allclose(np.corrcoef(new.T), np.corrcoef(old.T), atol=0.03)
+    np.testing.assert_allclose(new.std(axis=0), old.std(axis=0), rtol=0.03)
+    assert discover(like.data, method, test=like.oracle) == graph
+    assert f1(graph, like.truth).skeleton == 1
+
+
+@pytest.mark.parametrize("n_nodes", [3, 37, 100])
+def test_each_drawn_edge_ends_nearest_its_own_nodes(n_nodes):
+    graph = Graph.from_arrows(range(n_nodes), nx.gnm_random_graph(n_nodes, 2 * n_nodes, seed=0).edges)
+    ax = graph.plot()
+    places = np.array([line.get_xydata()[0] for line in ax.lines])
+    names = [int(text.get_text()) for text in ax.texts[:n_nodes]]
+    for edge, arrow in zip(graph.edges, ax.texts[n_nodes:], strict=True):
+        nearest = [names[np.hypot(*(places - end).T).argmin()] for end in (arrow.xyann, arrow.xy)]
+        assert nearest == [edge.a, edge.b]
+
+
 def test_f1():
     truth = Graph.from_arrows("abcde", ["ab", "bc", "cd", "de"])
     edges = [*Graph.from_arrows("abcde", ["ab", "cb", "ae"]).edges, Edge("c", "d", "circle", "circle")]
@@ -165,7 +282,13 @@ FRAME = pd.DataFrame(np.random.default_rng(0).normal(size=(30, 3)), columns=list
 @pytest.mark.parametrize(
     ("data", "settings", "message"),
     [
-        (FRAME.assign(b=1), {}, "constant value in column 'b'"),
+        (FRAME, {"test": "chisq"}, "too many in columns 'a', 'b', 'c'"),
+        (FRAME.round().assign(id=list(map(str, range(30)))), {"test": "gsq"}, "too many in .*'id'"),
+        (FRAME.assign(a=FRAME.a[:9], b=FRAME.b[9:]), {"test": "mv_fisherz"}, "0 rows are too few"),
+        (FRAME, {"tiers": ["a", "b"]}, "lists of column names"),
+        (FRAME, {"tiers": [["a"], ["z"]]}, "'z'"),
+        (FRAME, {"tiers": [["a"], ["a", "b"]]}, "'a' in more than one"),
+        (FRAME, {"forbidden": [("a", "b", "c")]}, "pairs"),
         (FRAME.assign(c=FRAME.c.shift()), {}, "NaN in column 'c'"),
         (FRAME.assign(d=FRAME.a + FRAME.c), {}, "'a', 'c', 'd' are collinear"),
         (FRAME.assign(name="x"), {}, "'name'"),

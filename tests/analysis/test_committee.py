@@ -5,7 +5,8 @@ import pandas as pd
 import pytest
 from sklearn.base import clone
 
-from leaves_py.analysis.committee import CommitteeClassifier, stages
+from leaves_py.analysis.committee import CommitteeClassifier, classifier, guesses, programs, stages
+from leaves_py.analysis.committee.problem import Problem
 from tests.analysis.planted import triangle_in_ring, two_of_eight, xor
 
 
@@ -116,6 +117,78 @@ def test_a_far_value_hides_neither_the_solution_nor_the_lack_of_proof():
     assert fit(X, y, n_members=1, time_limit=0.5).status_ == "time_limit"
 
 
+def test_no_stage_starts_work_after_the_deadline(monkeypatch):
+    """The clock is a count of the costly steps."""
+    steps = []
+
+    def counted(function):
+        return lambda *args, **kwargs: steps.append(function) or function(*args, **kwargs)
+
+    for module in (classifier, guesses, programs, stages):
+        monkeypatch.setattr(module, "monotonic", lambda: len(steps))
+    for owner, name in ((Problem, "using"), (Problem, "decided_by"), (programs, "milp")):
+        monkeypatch.setattr(owner, name, counted(getattr(owner, name)))
+    rng = np.random.default_rng(0)
+    fit(rng.normal(size=(500, 60)), rng.integers(2, size=500), time_limit=20)
+    assert 14 <= len(steps) <= 22
+
+
+def test_rows_that_contradict_each_other_end_the_search():
+    rng = np.random.default_rng(0)
+    X = rng.integers(2, size=(3000, 6))
+    model = fit(X, (X[:, 1] & X[:, 4]) ^ (rng.random(3000) < 0.1))
+    assert (model.status_, model.feature_sets_, model.features_proved_) == ("optimal", [(1, 4)], True)
+
+
+def test_constant_columns_are_ignored():
+    X, y = xor(40)
+    wider = np.insert(X, [0, 1], 7, axis=1)
+    model = fit(wider, y)
+    assert model.feature_sets_ == [(1, 3)]
+    np.testing.assert_array_equal(model.coef_[:, [1, 3]], fit(X, y).coef_)
+    assert fit(np.ones((5, 2)), [0, 1, 1, 1, 0]).predict([[3, 4]]).tolist() == [1]
+
+
+@pytest.mark.parametrize(
+    ("floors", "errors"),
+    [({1: 1}, {0: 3, 1: 0}), ({0: 1}, {0: 0, 1: 2}), ({1: 0.9}, {0: 1, 1: 1}), (0.9, {0: 1, 1: 1})],
+)
+def test_recall_floors(floors, errors):
+    y = [0] * 7 + [1, 0, 0, 1, 0] + [1] * 8
+    assert fit(np.arange(20)[:, None], y, n_members=1, min_recall=floors).errors_ == errors
+
+
+def test_lists_the_feature_sets_that_come_close():
+    best = np.arange(40.0)
+    frame = pd.DataFrame({"far": np.roll(best, 8), "close": np.roll(best, 1), "best": best})
+    model = fit(frame, best >= 20, n_members=1, tolerance=0.025)
+    assert (model.feature_sets_, model.features_proved_) == ([("best",), ("close",)], True)
+    assert [sum(errors.values()) for errors in model.feature_set_errors_] == [0, 1]
+    assert fit(frame, best >= 20, n_members=1, tolerance=0.02).feature_sets_ == [("best",)]
+
+
+@pytest.mark.parametrize("logic", ["majority", "seniority", "unanimity"])
+def test_the_rule_in_words_gives_the_votes(logic):
+    X, y = xor(60)
+    frame = pd.DataFrame(X * [1e3, 1e-3] + [5e7, 0], columns=["a", "b"])
+    model = fit(frame, np.where(y, "odd", "even"), logic=logic)
+    heading, *members = model.rule_.splitlines()
+    assert heading.startswith("'odd' if ")
+    for line, votes in zip(members, model.votes(frame).T, strict=True):
+        assert (eval(line.split(": ")[1], {"always": True, "never": False, **frame}) == votes).all()
+
+
+def test_regions():
+    X, y = xor(60)
+    model = fit(X, y)
+    regions = model.regions(X)
+    assert sum(region.n_rows for region in regions) == 60
+    for votes, label, _, centre in regions:
+        inside = (model.votes(X) == votes).all(axis=1)
+        assert list(centre.values()) == pytest.approx(X[inside].mean(axis=0))
+        assert set(y[inside]) == {label}
+
+
 def test_plot():
     X, y = triangle_in_ring(60)
     frame, labels = pd.DataFrame(X, columns=["$a^^$", "b"]), np.where(y, "$in^^$", "_out")
@@ -133,7 +206,9 @@ X, Y = xor(12)
     [
         (X, np.zeros(12), {}, "one class"),
         (X, np.arange(12) % 3, {}, "3 classes"),
-        (X * [1, 0], Y, {}, "constant value in column 1"),
+        (pd.DataFrame({"a": X[:, 0], "b": "text"}), Y, {}, "column 'b'"),
+        (X, Y, {"min_recall": 90}, "from 0 to 1"),
+        (X, Y, {"tolerance": -1}, "tolerance"),
         (pd.DataFrame({"a": X[:, 0], "b": np.where(Y, 1, np.nan)}), Y, {}, "NaN in column 'b'"),
         (X, Y, {"logic": "veto"}, "logic"),
         (X, Y, {"objective": "f1"}, "objective"),

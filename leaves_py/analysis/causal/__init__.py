@@ -6,6 +6,6 @@ with needs("analysis"):
     from leaves_py.analysis.causal.graph import Edge, Graph
     from leaves_py.analysis.causal.scores import F1, f1, likelihood
     from leaves_py.analysis.causal.search import discover
-    from leaves_py.analysis.causal.simulation import Simulation, simulate
+    from leaves_py.analysis.causal.simulation import Simulation, simulate, simulate_like
 
-__all__ = ["F1", "Edge", "Graph", "Simulation", "discover", "f1", "likelihood", "simulate"]
+__all__ = ["F1", "Edge", "Graph", "Simulation", "discover", "f1", "likelihood", "simulate", "simulate_like"]

@@ -9,18 +9,36 @@ from itertools import combinations
 import networkx as nx
 
 from leaves_py.analysis.causal.graph import Mark
+from leaves_py.analysis.causal.knowledge import Knowledge
 from leaves_py.analysis.causal.skeleton import Skeleton
+
+COLLIDER_RATIO = 2  # of the best p-value without the middle node to the best with it
 
 
 class Orientation:
     """``marks[a, b]`` is the mark at b on the edge from a. Only a circle is ever changed."""
 
-    def __init__(self, skeleton: Skeleton, *, hidden: bool, margin: float | None) -> None:
+    def __init__(
+        self, skeleton: Skeleton, knowledge: Knowledge, *, hidden: bool, margin: float | None
+    ) -> None:
         self.near, self.separators, self.hidden = skeleton.graph, skeleton.separators, hidden
         self.marks: dict[tuple[int, int], Mark] = dict.fromkeys(self.near.to_directed().edges, "circle")
         self.causes = nx.empty_graph(self.near, nx.DiGraph)
+        self.precedes, self.forbidden = (
+            knowledge.earlier.copy(),
+            knowledge.forbidden,
+        )  # the tiers and the causes
+        for a, b in self.marks:
+            if knowledge.earlier.has_edge(a, b) or (b, a) in self.forbidden:
+                self._point(a, b)
         self._colliders(skeleton, margin)
-        rules = [self._r1, self._r2, self._r3, *([self._r4, self._r8_to_r10] if hidden else [])]
+        rules = [
+            self._r1,
+            self._r2,
+            self._r3,
+            self._keep_order,
+            *([self._r4, self._r8_to_r10] if hidden else []),
+        ]
         before = None
         while before != self.marks:
             before = dict(self.marks)
@@ -30,32 +48,46 @@ class Orientation:
                         rule(a, b)
 
     def _colliders(self, skeleton: Skeleton, margin: float | None) -> None:
-        """Take the clearest first, so that it wins where tests contradict each other."""
-        found = []
-        for x, y, z in skeleton.unshielded():
-            if y not in (given := self.separators[x, z]):
-                found.append((skeleton(x, z, given) - skeleton(x, z, given | {y}), x, y, z))
-        for drop, x, y, z in sorted(found, reverse=True):
-            if (margin is None or drop > margin) and self._may_point(x, y) and self._may_point(z, y):
+        """One test that passes by luck must not make a collider, for its errors spread through the rules.
+
+        So each pair gets its most convincing separator, which must beat all that hold the middle node.
+        The clearest collider comes first, and wins where tests contradict each other.
+        """
+        triples, found = list(skeleton.unshielded()), []
+        rivals = {pair: skeleton.rivals(*pair) for pair in dict.fromkeys((x, z) for x, _, z in triples)}
+        for x, y, z in triples:
+            given, p = max(rivals[x, z].items(), key=lambda rival: rival[1])
+            skeleton.separate(x, z, given)
+            if y not in given:
+                spoiled = skeleton.p_value(x, z, given | {y})
+                best_with = max([spoiled, *(other for nodes, other in rivals[x, z].items() if y in nodes)])
+                if p >= COLLIDER_RATIO * best_with and p - spoiled > (margin or 0):
+                    found.append((p - spoiled, x, y, z))
+        for _, x, y, z in sorted(found, reverse=True):
+            if self._may_point(x, y) and self._may_point(z, y):
                 self._point(x, y)
                 self._point(z, y)
 
+    def _may_cause(self, a: int, b: int) -> bool:
+        return (a, b) not in self.forbidden and not nx.has_path(self.precedes, b, a)
+
     def _may_point(self, a: int, b: int) -> bool:
-        return not nx.has_path(self.causes, b, a)
+        return not nx.has_path(self.causes, b, a) if self.hidden else self._may_cause(a, b)
 
     def _point(self, a: int, b: int, *, tail: bool = False) -> None:
-        """Put an arrow at b, and perhaps a tail at a, unless b is known to cause a."""
+        """Put an arrow at b, and perhaps a tail at a, as far as they agree with what is known."""
         if self._may_point(a, b):
             self.marks[a, b] = "arrow"
-            if (tail or not self.hidden) and self.marks[b, a] == "circle":
+            if (tail or not self.hidden) and self.marks[b, a] == "circle" and self._may_cause(a, b):
                 self.marks[b, a] = "tail"
                 self.causes.add_edge(a, b)
+                self.precedes.add_edge(a, b)
 
     def _into(self, b: int) -> list[int]:
         return [a for a in self.near[b] if self.marks[a, b] == "arrow"]
 
     def _passes(self, a: int, b: int, c: int) -> bool:
-        """Whether a - b - c is unshielded and no collider. One that missed the margin stays undecided."""
+        """Whether a - b - c is unshielded and no collider. An unclear one stays undecided."""
         return b in self.separators.get((a, c), ())
 
     # Each rule is given an edge with a circle at its second node.
@@ -76,6 +108,12 @@ class Orientation:
         sides = [a for a in self._into(b) if self.marks.get((a, d)) == "circle"]
         if any(self._passes(a, d, c) for a, c in combinations(sides, 2)):
             self._point(d, b)
+
+    def _keep_order(self, a: int, b: int) -> None:
+        """a *-> b if b could cause a only against the tiers or in a cycle. It includes Meek's fourth rule."""
+        onward = [] if self.hidden else [c for c in self.near[a] if self._passes(b, a, c)]
+        if any(nx.has_path(self.precedes, node, b) for node in (a, *onward)):
+            self._point(a, b)
 
     def _r4(self, c: int, b: int) -> None:
         """On a path start *-> ... <-> a <-* b whose inner nodes are colliders and parents of c, where start

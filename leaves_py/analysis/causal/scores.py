@@ -8,9 +8,10 @@ import networkx as nx
 import numpy as np
 
 from leaves_py.analysis.causal.graph import Graph
-from leaves_py.analysis.causal.skeleton import check_not_collinear
-from leaves_py.analysis.checks import read_table
+from leaves_py.analysis.causal.independence import checked_correlation, in_own_order
+from leaves_py.analysis.checks import Dataset, read_dataset
 from leaves_py.errors import InputError
+from leaves_py.forest.arrays import Array
 
 
 class F1(NamedTuple):
@@ -44,38 +45,48 @@ def likelihood(graph: Graph, data: Any) -> float:
     This is the DAG's log-likelihood per row above that of the empty graph. Edges that PC left open are
     oriented without new colliders where that is possible, and all such choices score the same.
     """
-    table = read_table(data)
-    position = {name: j for j, name in enumerate(table.names)}
-    if absent := [node for node in graph.nodes if node not in position]:
-        raise InputError(f"the data has no column {absent[0]!r}")
-    check_not_collinear(table)
-    correlation = np.atleast_2d(np.corrcoef(table.values.T))
-
-    def log_determinant(nodes: list[Hashable]) -> float:
-        columns = [position[node] for node in nodes]
-        return float(np.linalg.slogdet(correlation[np.ix_(columns, columns)])[1])
-
-    return (
-        sum(log_determinant(given) - log_determinant([node, *given]) for node, given in _parents(graph)) / 2
-    )
-
-
-def _parents(graph: Graph) -> Iterator[tuple[Hashable, list[Hashable]]]:
-    """Take away one childless node after another; its remaining neighbours are its parents."""
-    marks = graph.marks()
     for a, b, at_a, at_b in graph.edges:
         if {at_a, at_b} != {"tail", "arrow"} and not (graph.method == "pc" and at_a == "circle"):
             raise InputError(f"the likelihood needs a DAG, but {a!r} - {b!r} has no one direction")
-    rest = nx.Graph(list(marks))
+    dataset = read_dataset(data)
+    columns, correlation = correlations(graph, dataset)
 
-    def new_colliders(node: Hashable) -> int:
+    def log_determinant(nodes: list[int]) -> float:
+        return float(np.linalg.slogdet(correlation[np.ix_(nodes, nodes)])[1])
+
+    families = parents(graph, [dataset.names[j] for j in columns])
+    return sum(log_determinant(given) - log_determinant([node, *given]) for node, given in families) / 2
+
+
+def correlations(graph: Graph, dataset: Dataset) -> tuple[list[int], Array]:
+    """The graph's columns that vary, in their own order, and their correlations."""
+    if absent := [node for node in graph.nodes if node not in dataset.names]:
+        raise InputError(f"the data has no column {absent[0]!r}")
+    columns = [j for j in in_own_order(dataset) if dataset.names[j] in graph.nodes]
+    values = dataset.values[:, columns].astype(np.float64, order="C")
+    return columns, checked_correlation(values, [dataset.names[j] for j in columns])
+
+
+def parents(graph: Graph, names: list[Hashable]) -> Iterator[tuple[int, list[int]]]:
+    """Each node and its parents in one DAG that fits the marks, by position in `names`.
+
+    Childless nodes are taken away in turn; the neighbours that remain are their parents. `<->` is left out.
+    """
+    position = {name: j for j, name in enumerate(names)}
+    marks = {
+        (position[a], position[b]): m for (a, b), m in graph.marks().items() if {a, b} <= position.keys()
+    }
+    rest = nx.empty_graph(len(names))
+    rest.add_edges_from(sorted((a, b) for a, b in marks if not marks[a, b] == marks[b, a] == "arrow"))
+
+    def new_colliders(node: int) -> int:
         pairs = combinations(rest[node], 2)
         return sum(b not in rest[a] and "circle" in (marks[a, node], marks[b, node]) for a, b in pairs)
 
     while rest:
-        childless = [node for node in rest if all(marks[other, node] != "tail" for other in rest[node])]
+        childless = [node for node in rest if all(marks[node, other] != "arrow" for other in rest[node])]
         if not childless:
-            raise InputError("the likelihood needs a DAG, but the graph has a cycle")
+            raise InputError("the graph must be a DAG, but it has a cycle")
         node = min(childless, key=new_colliders)
         yield node, list(rest[node])
         rest.remove_node(node)

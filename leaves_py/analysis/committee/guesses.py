@@ -18,18 +18,21 @@ def guess(problem: Problem, rng: np.random.Generator, deadline: float) -> Commit
     total = int(problem.weights.sum())
     minority = int(rng.choice([0, total - 1]) if problem.unanimous else rng.integers(total))
     # Work on standardised features: a few far values must not squeeze the others together.
-    features = problem.rows[:, :-1]
+    sample = rng.permutation(len(problem.rows))[:SAMPLE]
+    features = problem.rows[sample, :-1]
     low, centre, high = np.quantile(features, [0.16, 0.5, 0.84], axis=0)
     spread = np.where(high > low, (high - low) / 2, features.std(axis=0))
+    spread[spread < 1e-100] = 1
     basis = np.diag(np.r_[1 / spread, 1])
     basis[:-1, -1] = -centre / spread
-    planes = _smooth_fit(problem, problem.rows @ basis.T, minority, rng)
+    planes = _smooth_fit(problem, sample, basis, minority, rng, deadline)
     return descend(problem, Committee(planes @ basis, minority), basis, rng, deadline)
 
 
-def _smooth_fit(problem: Problem, rows: Array, minority: int, rng: np.random.Generator) -> Array:
-    sample = rng.permutation(len(rows))[:SAMPLE]
-    rows, signs, weights = rows[sample], problem.signs[sample], problem.weights
+def _smooth_fit(
+    problem: Problem, sample: Array, basis: Array, minority: int, rng: np.random.Generator, deadline: float
+) -> Array:
+    rows, signs, weights = problem.rows[sample] @ basis.T, problem.signs[sample], problem.weights
     price = (problem.prices @ problem.class_counts)[sample]
     price = price / price.mean()
     decay = 10 ** rng.uniform(-4, -1) * (np.arange(rows.shape[1]) < rows.shape[1] - 1)
@@ -42,8 +45,14 @@ def _smooth_fit(problem: Problem, rows: Array, minority: int, rng: np.random.Gen
         value = (decay * planes**2).sum() - price @ log_expit(lead)
         return value, (slope.T @ rows + 2 * decay * planes).ravel()
 
+    def heed_deadline(_: Array) -> None:
+        if monotonic() >= deadline:
+            raise StopIteration
+
     start = rng.normal(size=(len(weights), rows.shape[1])) / np.sqrt(rows.shape[1])
-    planes: Array = minimize(loss, start.ravel(), jac=True, method="L-BFGS-B", options={"maxiter": 100}).x
+    planes: Array = minimize(
+        loss, start.ravel(), jac=True, method="L-BFGS-B", callback=heed_deadline, options={"maxiter": 100}
+    ).x
     return planes.reshape(start.shape)
 
 
@@ -52,20 +61,21 @@ def descend(
 ) -> Committee:
     """Move one member at a time along a random line, to the best point on it."""
     planes, cost, idle = committee.planes, problem.cost(committee), 0
-    while cost and idle < PATIENCE * planes.size and monotonic() < deadline:
+    scores = problem.rows @ planes.T
+    while cost > problem.floor and idle < PATIENCE * planes.size and monotonic() < deadline:
         member = int(rng.integers(len(planes)))
-        decided = problem.decided_by(committee, member)
+        decided = problem.decided_by(scores <= 0, committee.minority, member)
         direction = (rng.normal(size=len(basis)) * (rng.random(len(basis)) < 2 / len(basis))) @ basis
         slope = problem.rows @ direction
         moved = np.flatnonzero(decided & (slope != 0))
         idle += 1
         if not len(moved):
             continue
-        crossings = -(problem.rows[moved] @ planes[member]) / slope[moved]
+        crossings = -scores[moved, member] / slope[moved]
         order = np.argsort(crossings)
         moved, crossings = moved[order], crossings[order]
         # Far back along the line, these rows are wrong; each changes as its crossing is passed.
-        wrong = problem.wrong(committee)
+        wrong = ((scores <= 0) @ problem.weights <= committee.minority) != problem.positive
         wrong[moved] = slope[moved] * problem.signs[moved] > 0
         changes = (problem.class_counts[:, moved] * np.where(wrong[moved], -1, 1)).T
         costs = problem.cost_of(np.vstack([problem.class_counts @ wrong, changes]).cumsum(axis=0))
@@ -75,5 +85,5 @@ def descend(
         if costs[best] <= cost:
             idle *= int(costs[best] == cost)
             planes[member] += direction * (ends[best] + ends[best + 1]) / 2
-            cost = int(costs[best])
+            scores[:, member], cost = problem.rows @ planes[member], int(costs[best])
     return committee

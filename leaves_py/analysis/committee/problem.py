@@ -44,6 +44,13 @@ class Problem:
         """The cost of each error above a cap: more than any committee within the caps can cost."""
         return int(self.prices @ self.caps) + 1
 
+    @cached_property
+    def floor(self) -> int:
+        """A cost that no committee can avoid, because equal rows of different classes get one answer."""
+        kind = distinct(self.rows)[1]
+        by_class = np.array([np.bincount(kind, counts) for counts in self.class_counts]).T
+        return int((by_class * np.minimum(self.prices, self.fine)).min(axis=1).sum())
+
     def cost_of(self, errors: Array) -> Array:
         """From errors by class, (..., 2). Caps come first; the objective only decides between equals."""
         excess = np.maximum(errors - self.caps, 0).sum(axis=-1)
@@ -59,15 +66,25 @@ class Problem:
         found: Array = (self.against(committee) @ self.weights <= committee.minority) != self.positive
         return found
 
-    def cost(self, committee: Committee) -> int:
-        return int(self.cost_of(self.class_counts @ self.wrong(committee)))
+    def errors(self, committee: Committee) -> Array:
+        by_class: Array = self.class_counts @ self.wrong(committee)
+        return by_class
 
-    def decided_by(self, committee: Committee, member: int) -> Array:
-        """The rows on which the committee follows this member's vote."""
-        against = self.against(committee)
-        spare = committee.minority - (against @ self.weights - against[:, member] * self.weights[member])
+    def cost(self, committee: Committee) -> int:
+        return int(self.cost_of(self.errors(committee)))
+
+    def decided_by(self, against: Array, minority: int, member: int) -> Array:
+        """The rows on which a committee with these votes follows this member."""
+        spare = minority - (against @ self.weights - against[:, member] * self.weights[member])
         found: Array = (spare >= 0) & (spare < self.weights[member])
         return found
 
     def using(self, features: tuple[int, ...]) -> "Problem":
         return replace(self, rows=self.rows[:, [*features, -1]])
+
+
+def distinct(rows: Array) -> tuple[Array, Array, Array]:
+    """Each distinct row's first position, each row's kind, and each kind's count."""
+    # Rows compare far faster as bytes than by `axis=0`. Adding 0 turns -0.0 into 0.0.
+    packed = np.ascontiguousarray(rows + 0.0).view(f"V{8 * rows.shape[1]}").ravel()
+    return np.unique(packed, return_index=True, return_inverse=True, return_counts=True)[1:]

@@ -12,6 +12,7 @@ from leaves_py.forest.arrays import Array
 
 MARGIN = 1e-4  # a right vote scores at least this much, with features and coefficients within [-1, 1]
 ROWS_PER_ROUND = 8  # from each class
+ROWS_PER_BATCH = 200  # of the linear program
 INFEASIBLE = 2  # a status of `milp`
 
 
@@ -25,16 +26,15 @@ def solve(
     The search ends early at a cost of `enough`.
     """
     rng = np.random.default_rng(0)
-    best, bound = None, 0.0
+    best, bound = None, float(problem.floor)
     chosen = np.zeros(len(problem.rows), np.bool_)
     while max(bound, enough) <= ceiling and monotonic() < deadline:
         fresh = problem.wrong(hint) & ~chosen
         if not fresh.any():  # the solver's tolerance let a wrong vote pass as right
             break
         for side in (problem.positive, ~problem.positive):
-            chosen[rng.permutation(np.flatnonzero(fresh & side))[: ROWS_PER_ROUND + chosen.sum() // 20]] = (
-                True
-            )
+            taken = rng.permutation(np.flatnonzero(fresh & side))[: ROWS_PER_ROUND + chosen.sum() // 20]
+            chosen[taken] = True
         found, least = _program(problem, np.flatnonzero(chosen), ceiling, deadline)
         bound = max(bound, least)
         if found is None:
@@ -97,18 +97,35 @@ def widen(problem: Problem, committee: Committee, among: Array, deadline: float)
     """
     committee = Committee(committee.planes.copy(), committee.minority)
     width = problem.rows.shape[1]
-    for member in range(len(committee.planes)):
-        held = among & problem.decided_by(committee, member) & ~problem.wrong(committee)
+    for member, old in enumerate(committee.planes):
+        if monotonic() >= deadline:
+            break
+        decided = problem.decided_by(problem.against(committee), committee.minority, member)
+        held = among & decided & ~problem.wrong(committee)
         if problem.positive[held].all() or not problem.positive[held].any():
             committee.planes[member] = np.r_[np.zeros(width - 1), 1 if problem.positive[held].all() else -1]
-            continue
-        signed = problem.rows[held] * problem.signs[held, None]
-        # The least sum of absolute coefficients that scores 1 on each row. The plane is plus - minus.
-        result = milp(
-            np.tile(np.arange(width) < width - 1, 2),
-            constraints=LinearConstraint(np.hstack([signed, -signed]), lb=1),
-            options={"time_limit": max(deadline - monotonic(), 1e-3)},
-        )
-        if result.success and (signed @ (plane := result.x[:width] - result.x[width:]) > 0.5).all():
+        elif (plane := _widest(problem.rows[held] * problem.signs[held, None], old, deadline)) is not None:
             committee.planes[member] = plane / np.abs(plane).max()
     return committee
+
+
+def _widest(signed: Array, plane: Array, deadline: float) -> Array | None:
+    """The plane with the least sum of absolute coefficients that scores 1 on each row.
+
+    The solver cannot be stopped while it takes in a large program, so the rows come in batches, those
+    nearest to the last plane first.
+    """
+    width, chosen = len(plane), np.zeros(len(signed), np.bool_)
+    while (left := deadline - monotonic()) > 0:
+        chosen[np.argsort(np.where(chosen, np.inf, signed @ plane))[:ROWS_PER_BATCH]] = True
+        result = milp(  # the plane is the first half of the variables less the second
+            np.tile(np.arange(width) < width - 1, 2),
+            constraints=LinearConstraint(np.hstack([signed[chosen], -signed[chosen]]), lb=1),
+            options={"time_limit": left, "presolve": False},
+        )
+        if not result.success:
+            break
+        scores = signed @ (plane := result.x[:width] - result.x[width:])
+        if (scores[~chosen] > 0.999).all():
+            return plane if (scores > 0.5).all() else None
+    return None

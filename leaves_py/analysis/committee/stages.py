@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 from itertools import combinations
 from time import monotonic
-from typing import TypeAlias
 
 import numpy as np
 
@@ -13,8 +12,6 @@ from leaves_py.analysis.committee.programs import solve, widen
 
 GUESSES = 24  # before the program is run on all features
 GUESSES_PER_DROP = 8
-
-Features: TypeAlias = tuple[int, ...]
 
 
 def _constant(problem: Problem) -> Committee:
@@ -27,7 +24,7 @@ def _constant(problem: Problem) -> Committee:
 def _best_guess(
     problem: Problem, target: float, tries: float, rng: np.random.Generator, deadline: float
 ) -> Committee:
-    best = _constant(problem)
+    best, target = _constant(problem), max(target, problem.floor)
     while tries > 0 and problem.rows.shape[1] > 1 and problem.cost(best) > target and monotonic() < deadline:
         best = min(best, guess(problem, rng, deadline), key=problem.cost)
         tries -= 1
@@ -55,49 +52,60 @@ class FeatureSearch:
     def minimise(self) -> None:
         """Shrink `best` until no smaller set will do, or time is up."""
         while self.best.features:
-            smaller = self._drop_one() or next(self._search(len(self.best.features) - 1), None)
+            sets = self._search(len(self.best.features) - 1, self.problem.cost(self.best))
+            smaller = self._drop_one() or next((found for _, found in sets), None)
             if smaller is None:
                 return
-            self.best, self.decided = self._widened(smaller[1]), True
+            self.best, self.decided = self._widened(smaller), True
 
     def _widened(self, committee: Committee) -> Committee:
         """Within its own features, so that no other comes back."""
+        if monotonic() >= self.deadline:
+            return committee
         columns = [*committee.features, -1]
         part, planes = self.problem.using(committee.features), np.zeros_like(committee.planes)
         compact = Committee(committee.planes[:, columns], committee.minority)
         planes[:, columns] = widen(part, compact, np.ones(len(part.rows), np.bool_), self.deadline).planes
         return Committee(planes, committee.minority)
 
-    def equals(self) -> list[Features]:
-        """The other sets of the same size that do as well."""
-        return sorted(features for features, _ in self._search(len(self.best.features)))
+    def alternatives(self, ceiling: int) -> dict[tuple[int, ...], Committee]:
+        """The other sets, no larger than the best, that cost at most `ceiling`: the cheapest first."""
+        size = len(self.best.features)
+        sizes = range(size, 0, -1) if ceiling > self.problem.cost(self.best) else [size]
+        found = [each for size in sizes for each in self._search(size, ceiling)]
+        return dict(sorted(found, key=lambda each: (self.problem.cost(each[1]), len(each[0]), each[0])))
 
-    def _drop_one(self) -> tuple[Features, Committee] | None:
+    def _drop_one(self) -> Committee | None:
         """By guesses alone, starting with the feature that moves the scores least."""
         pull = np.abs(self.best.planes[:, :-1]) * self.problem.rows[:, :-1].std(axis=0)
         pull = (pull / np.maximum(pull.max(axis=1, keepdims=True), 1e-300)).sum(axis=0)
         for weakest in sorted(self.best.features, key=lambda j: pull[j]):
+            if monotonic() >= self.deadline:
+                break
             features = tuple(j for j in self.best.features if j != weakest)
-            if found := self._fit(features, GUESSES_PER_DROP, exact=False):
-                return features, found
+            if found := self._fit(features, self.problem.cost(self.best), GUESSES_PER_DROP):
+                return found
         return None
 
-    def _search(self, size: int) -> Iterator[tuple[Features, Committee]]:
-        """A quick guess on every set of this size, and then the program on those that remain."""
+    def _search(self, size: int, ceiling: int) -> Iterator[tuple[tuple[int, ...], Committee]]:
+        """Two guesses on every set of this size, and then the program on those that remain."""
         done = {self.best.features}
-        for exact in (False, True):
+        for guesses in (2, 0):
             for features in combinations(range(self.problem.rows.shape[1] - 1), size):
                 if monotonic() >= self.deadline:
                     self.decided = False
                     return
-                if features not in done and (found := self._fit(features, 0 if exact else 2, exact=exact)):
+                if features not in done and (found := self._fit(features, ceiling, guesses)):
                     done.add(features)
                     yield features, found
 
-    def _fit(self, features: Features, guesses: int, *, exact: bool) -> Committee | None:
-        part, ceiling = self.problem.using(features), self.problem.cost(self.best)
-        found = _best_guess(part, ceiling, guesses, self.rng, self.deadline)
-        if exact and features and part.cost(found) > ceiling:
+    def _fit(self, features: tuple[int, ...], ceiling: int, guesses: int) -> Committee | None:
+        """A committee on these features that costs at most `ceiling`. Without guesses, by the program."""
+        part = self.problem.using(features)
+        if part.floor > ceiling:
+            return None
+        found = _best_guess(part, self.problem.cost(self.best), guesses, self.rng, self.deadline)
+        if not guesses and features and part.cost(found) > ceiling:
             solved, bound = solve(part, found, ceiling, ceiling, self.deadline)
             self.decided &= solved is not None or bound > ceiling
             found = solved or found

@@ -3,17 +3,19 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from textwrap import fill, shorten
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from leaves_py.analysis.canvas import BLUE, GREY, LITERAL, ORANGE, axes
-from leaves_py.analysis.uplift.experiment import interval, uplift
+from leaves_py.analysis.uplift.experiment import intervals, uplifts
 from leaves_py.analysis.uplift.growth import Node, Split
 from leaves_py.forest.schema import Label
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
+
+MAX_LISTED = 10  # labels, beyond which a rule lists those left out if they are fewer
 
 
 @dataclass(frozen=True)
@@ -41,7 +43,9 @@ class Condition:
         if self.low >= self.high or (self.labels and not self.codes):
             return f"{self.name} is missing"
         if self.labels:
-            text = f"{self.name} in {[self.labels[code] for code in sorted(self.codes)]}"
+            inside = len(self.codes) <= max(MAX_LISTED, len(self.labels) / 2)
+            shown = [label for code, label in enumerate(self.labels) if (code in self.codes) == inside]
+            text = f"{self.name} {'in' if inside else 'not in'} {shown}"
         elif self.high == np.inf:
             text = f"{self.name} is present" if self.low == -np.inf else f"{self.name} >= {low}"
         else:
@@ -60,18 +64,26 @@ def rules(node: Node, columns: list[Condition], used: tuple[int, ...] = ()) -> I
         yield from rules(child, [*columns[:j], narrowed, *columns[j + 1 :]], (*used, j))
 
 
-def draw(root: Node, columns: list[Condition], ax: "Axes | None") -> "Axes":
-    leaves = [node for node in root.walk() if node.split is None]
-    ax = axes(ax, 1 + 1.9 * len(leaves), 4 + len(leaves) / 4)
+def draw(
+    root: Node, columns: list[Condition], treatments: list[Any], binary: bool, ax: "Axes | None"
+) -> "Axes":
+    leaves, several = root.leaves(), len(treatments) > 1
+    ax = axes(ax, 1 + (1.9 + 0.5 * several) * len(leaves), (4 + len(leaves) / 4) * (2 + len(treatments)) / 3)
+    titles = [f"{name}: " if several else "" for name in treatments]
+
+    def shown(uplift: float) -> str:
+        return f"{100 * uplift:+.1f}" if binary else f"{float(f'{uplift:.3g}'):+,g}"
 
     def place(node: Node, y: int) -> float:
-        text = (
-            f"{node.counts.sum() / root.counts.sum():.0%} of rows\n{100 * uplift(node.counts[2]):+.1f} points"
-        )
+        lines = [t + shown(u) + " points" * binary for t, u in zip(titles, uplifts(node.sums), strict=True)]
+        share = f"{node.size / root.size:.0%} of rows"
         if node.split is None:
-            x, (low, high) = float(leaves.index(node)), interval(node.counts[2], 0.95)
-            text = f"subpopulation {x:.0f}\n{text}\n({100 * low:+.1f} to {100 * high:+.1f})"
-            colour = BLUE if low > 0 else ORANGE if high < 0 else GREY
+            x, (low, high) = float(leaves.index(node)), intervals(node.sums, 0.95, binary)
+            lines = [
+                f"{line}\n({shown(a)} to {shown(b)})" for line, a, b in zip(lines, low, high, strict=True)
+            ]
+            share = f"subpopulation {x:.0f}\n{share}"
+            colour = BLUE if low.max() > 0 else ORANGE if high.max() < 0 else GREY
         else:
             below = [place(child, y - 1) for child in node.children]
             x, colour = sum(below) / 2, GREY
@@ -84,7 +96,7 @@ def draw(root: Node, columns: list[Condition], ax: "Axes | None") -> "Axes":
                     end, y - 0.4, fill(label, 24), ha="center", va="center", size=9, bbox=paper, **LITERAL
                 )
         box = {"boxstyle": "round", "facecolor": "white", "edgecolor": colour, "linewidth": 1.5}
-        ax.text(x, y, text, ha="center", va="center", size=9, bbox=box)
+        ax.text(x, y, "\n".join([share, *lines]), ha="center", va="center", size=9, bbox=box, **LITERAL)
         return x
 
     place(root, 0)

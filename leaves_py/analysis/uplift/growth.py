@@ -1,48 +1,22 @@
-"""Grows a tree from histograms, by the gain of Rzepakowski and Jaroszewicz (2012), and prunes it."""
+"""Grows a tree from histograms, and keeps the splits that luck cannot explain."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from itertools import pairwise
+from typing import Any, NamedTuple
 
 import numpy as np
-from scipy.special import entr, rel_entr
 
-from leaves_py.analysis.checks import Table
-from leaves_py.analysis.uplift.experiment import contrast, count, rates, uplift
+from leaves_py.analysis.checks import Dataset
+from leaves_py.analysis.uplift import criteria
+from leaves_py.analysis.uplift.experiment import Experiment, uplifts
 from leaves_py.forest.arrays import Array
 
 N_BINS = 255  # for a column of numbers
-SPLIT_COST = 2.33**2  # the evidence that pays for a split: a z-score with a one-sided p-value of 1%
-MIN_HELD_OUT = 2  # rows of each group in a leaf, both to prune and to estimate
-
-# Between two yes-or-no distributions, each given by its share of yes.
-DIVERGENCES: dict[str, Callable[[Array, Array], Array]] = {
-    "euclidean": lambda p, q: 2 * (p - q) ** 2,
-    "kl": lambda p, q: rel_entr(p, q) + rel_entr(1 - p, 1 - q),
-    "chi2": lambda p, q: (p - q) ** 2 / (q * (1 - q)),
-}
-
-
-def gains(left: Array, parent: Array, divergence: str) -> Array:
-    """The penalised gain of each split, from the counts (..., 2, 2) of its left side. Entropy is in bits."""
-    unit = np.log(2) if divergence == "kl" else 1
-    prior = 0 if divergence == "euclidean" else 1  # Laplace's correction keeps the two ratios finite
-
-    def between(counts: Array) -> Array:
-        rate = rates(counts, prior)
-        return DIVERGENCES[divergence](rate[..., 1], rate[..., 0]) / unit
-
-    def impurity(p: Array) -> Array:
-        found: Array = (entr(p) + entr(1 - p)) / unit if divergence == "kl" else 2 * p * (1 - p)
-        return found
-
-    sizes = parent.sum(axis=-1)
-    groups, share = sizes / sizes.sum(), left.sum(axis=(-2, -1)) / sizes.sum()
-    gain = share * between(left) + (1 - share) * between(parent - left) - between(parent)
-    sent_left = left.sum(axis=-1) / sizes
-    imbalance = DIVERGENCES[divergence](sent_left[..., 1], sent_left[..., 0]) / unit
-    penalised: Array = gain / (impurity(groups[1]) * imbalance + impurity(sent_left) @ groups + 0.5)
-    return penalised
+FALSE_SPLITS = 0.025  # the chance allowed that a node splits though its uplift is the same everywhere
+MIN_GROUP = 2  # rows of each group that a leaf's estimate needs
+MIN_LABEL = 4  # rows of each group that a label needs, for its uplift to be near enough normal
+FEW_LABELS = 10
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,16 +28,15 @@ class Split:
     gain: float
 
     def goes_right(self, values: Array) -> Array:
-        # A Python float would be rounded to the precision of the values.
-        right = (
-            values >= np.float64(self.threshold) if self.members is None else np.isin(values, self.members)
-        )
+        values = values.astype(np.float64)  # or NumPy would round the threshold to their precision
+        right = values >= self.threshold if self.members is None else np.isin(values, self.members)
         return np.where(np.isnan(values), self.missing_right, right)
 
 
 @dataclass(eq=False)
 class Node:
-    counts: Array  # (3, 2, 2): of the rows that grow, that prune and that estimate
+    size: int  # of all the rows
+    sums: Array  # of the rows that estimate
     split: Split | None = None
     children: list["Node"] = field(default_factory=list)
 
@@ -73,71 +46,124 @@ class Node:
         for child in self.children:
             yield from child.walk()
 
+    def leaves(self) -> list["Node"]:
+        return [node for node in self.walk() if node.split is None]
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        if (counts := state.pop("counts", None)) is not None:  # 0.1.0: by part of the rows, group and outcome
+            state |= {"size": int(counts.sum()), "sums": counts[2] @ [[1.0, 0, 0], [1, 1, 1]]}
+        vars(self).update(state)
+
+
+class _Candidates(NamedTuple):
+    """The splits of one column in one node. Each sends left the first bins in one of the orders."""
+
+    feature: int
+    histogram: Array
+    orders: Array  # (orders, bins)
+    allowed: Array  # positions in the flattened `orders`: the last bin to go left
+    gain: Array
+    surprise: Array
+    evidence: Array
+
 
 class Grower:
-    """Holds each growing row's bin and cell as one code per column, so a histogram is one `bincount`."""
+    """Holds each row's bin and group as one code per column, so that `bincount` makes a histogram."""
 
-    def __init__(self, table: Table, cells: Array, rows: Array, divergence: str, min_leaf: int) -> None:
+    def __init__(
+        self, dataset: Dataset, experiment: Experiment, growing: Array, divergence: str, min_leaf: int
+    ) -> None:
+        self.values, self.experiment, self.growing = dataset.values, experiment, growing
         self.divergence, self.min_leaf = divergence, min_leaf
         self.edges: list[Array | None] = []  # None for labels
         self.sizes: list[int] = []  # the last bin holds missing values
         self.codes: list[Array] = []
-        cells = cells[rows]
-        for j, column in enumerate(table.values.T):
-            values = column[rows]
-            edges = None if j in table.labels else _edges(values)
-            last = len(table.labels[j]) if edges is None else len(edges) + 1
+        for j, values in enumerate(map(np.ascontiguousarray, dataset.values.T)):
+            edges = None if j in dataset.labels else _edges(values[growing])
+            last = len(dataset.labels[j]) if edges is None else len(edges) + 1
             bins = values if edges is None else np.searchsorted(edges, values, side="right")
-            bins = np.where(np.isnan(values), last, bins).astype(np.min_scalar_type(4 * last + 3))
+            codes = np.where(np.isnan(values), last, bins) * len(experiment.names) + experiment.group
             self.edges.append(edges)
             self.sizes.append(last + 1)
-            self.codes.append(4 * bins + cells)
+            self.codes.append(codes.astype(np.min_scalar_type((last + 1) * len(experiment.names))))
 
-    def grow(self, rows: Array, depth: int, histograms: list[Array] | None = None) -> Node:
-        histograms = histograms or self._histograms(rows)
-        node = Node(np.zeros((3, 2, 2), np.int64))
-        node.counts[0] = histograms[0].sum(axis=0)
-        found = [best for j, bins in enumerate(histograms) if depth and (best := self._best_split(j, bins))]
-        if found:
-            node.split, right_bins = max(found, key=lambda best: best[0].gain)
-            right = right_bins[self.codes[node.split.feature][rows] >> 2]
-            sides = rows[~right], rows[right]
-            smaller = self._histograms(min(sides, key=len))
-            larger = [whole - part for whole, part in zip(histograms, smaller, strict=True)]
-            both = (smaller, larger) if len(sides[0]) <= len(sides[1]) else (larger, smaller)
-            node.children = [self.grow(side, depth - 1, own) for side, own in zip(sides, both, strict=True)]
-        return node
+    def grow(self, rows: Array, depth: int, parent_pays: bool = True) -> tuple[Node, float]:
+        """The subtree whose evidence most exceeds the cost of its splits, and that surplus.
 
-    def _histograms(self, rows: Array) -> list[Array]:
-        columns = zip(self.codes, self.sizes, strict=True)
-        return [np.bincount(codes[rows], minlength=4 * size).reshape(-1, 2, 2) for codes, size in columns]
+        A split that does not pay for itself stays if those just below it pay for both. Not so a split of
+        many labels: it has sorted their noise, which would pass for evidence below it.
+        """
+        held_out = rows[~self.growing[rows]]
+        node = Node(len(rows), self.experiment.counter(held_out)(self.experiment.group, 1)[0])
+        best = self._best_split(rows[self.growing[rows]]) if depth else None
+        if best is None:
+            return node, 0
+        split, own = best
+        sorts_noise = split.members is not None and self.sizes[split.feature] > FEW_LABELS
+        if own <= 0 and (sorts_noise or not parent_pays):
+            return node, 0
+        right = split.goes_right(self.values[:, split.feature][rows])
+        children, below = zip(*(self.grow(rows[s], depth - 1, own > 0) for s in (~right, right)), strict=True)
+        if own + sum(below) <= 0 or min(child.sums[:, 0].min() for child in children) < MIN_GROUP:
+            return node, 0
+        node.split, node.children = split, list(children)
+        return node, own + sum(below)
 
-    def _best_split(self, feature: int, histogram: Array) -> tuple[Split, Array] | None:
-        """A column's best split, and which of its bins go right."""
-        edges, parent, missing = self.edges[feature], histogram.sum(axis=0), histogram[-1]
-        order = np.flatnonzero(histogram[:-1].any(axis=(1, 2)))
-        if edges is None:
-            order = order[np.argsort(uplift(histogram[order]), kind="stable")]
-        below = histogram[order].cumsum(axis=0)
-        left = np.concatenate([below, below + missing]) if missing.any() else below
-        groups = np.stack([left, parent - left]).sum(axis=-1)  # side, split, group
-        roomy = (groups.sum(axis=-1) >= self.min_leaf) & (groups.min(axis=-1) >= max(1, self.min_leaf // 10))
-        allowed = np.flatnonzero(roomy.all(axis=0))
-        gain = gains(left[allowed], parent, self.divergence)
-        if gain.max(initial=0) <= 0:
+    def _best_split(self, rows: Array) -> tuple[Split, float] | None:
+        """The split, and its evidence less its cost."""
+        histograms = map(self.experiment.counter(rows), self.codes, self.sizes)
+        columns = [found for j, bins in enumerate(histograms) if (found := self._candidates(j, bins))]
+        if not columns:
             return None
-        best = allowed[gain.argmax()]
-        cut = best % len(order)
-        right = np.zeros(len(histogram), np.bool_)
-        right[order[cut + 1 :]] = True
+        cost = np.log(len(columns) / FALSE_SPLITS)
+
+        def merit(column: _Candidates) -> Array:
+            """The part of the gain that luck does not explain or, if there is none, the shortfall."""
+            surplus = column.evidence - cost
+            return np.where(surplus > 0, column.gain * surplus / np.maximum(column.surprise, 1), surplus)
+
+        column = max(columns, key=lambda column: merit(column).max())
+        best = int(merit(column).argmax())
+        return self._split(column, best), column.evidence[best] - cost
+
+    def _candidates(self, feature: int, histogram: Array) -> _Candidates | None:
+        missing, labelled = len(histogram) - 1, self.edges[feature] is None
+        if labelled:  # a label too rare to have an uplift, such as an id, counts as missing
+            rare = np.flatnonzero(histogram[:-1, :, 0].min(axis=1) < MIN_LABEL)
+            histogram[missing] += histogram[rare].sum(axis=0)
+            histogram[rare] = 0
+        bins = np.flatnonzero(histogram[..., 0].any(axis=1))
+        if labelled:
+            orders = bins[np.argsort(uplifts(histogram[bins]).T, kind="stable")]
+        else:
+            orders = np.array([bins, np.roll(bins, 1)] if bins[-1] == missing else [bins])
+        parent = histogram.sum(axis=0)
+        left = histogram[orders].cumsum(axis=1).reshape(-1, *parent.shape)
+        sizes = np.stack([left, parent - left])[..., 0]  # side, split, group
+        roomy = (sizes.sum(axis=-1) >= self.min_leaf) & (sizes.min(axis=-1) >= max(1, self.min_leaf // 10))
+        allowed = np.flatnonzero(roomy.all(axis=0))
+        if not len(allowed):
+            return None
+        z = criteria.z_scores(left[allowed], parent)
+        n_left = allowed % len(bins) + 1
+        evidence = criteria.subset_evidence(z, n_left, len(bins)) if labelled else criteria.cut_evidence(z)
+        gain = criteria.gains(left[allowed], parent, self.divergence) * parent[:, 0].sum()
+        return _Candidates(feature, histogram, orders, allowed, np.maximum(gain, 0), *evidence)
+
+    def _split(self, column: _Candidates, best: int) -> Split:
+        order, cut = divmod(int(column.allowed[best]), column.orders.shape[1])
+        left, right = np.split(column.orders[order], [cut + 1])
+        sizes, edges = column.histogram[..., 0].sum(axis=1), self.edges[column.feature]
+        missing, gain = len(sizes) - 1, float(column.gain[best])
         # Where no value was missing, a missing one will follow the majority.
-        right[-1] = best < len(order) if missing.any() else 2 * left[best].sum() < parent.sum()
+        missing_right = bool(missing in right if sizes[missing] else sizes[right].sum() > sizes[left].sum())
         if edges is None:
-            # Labels that did not occur here go with the missing ones, as unseen labels do in the engine.
-            right[~histogram.any(axis=(1, 2))] = right[-1]
-            return Split(feature, np.nan, np.flatnonzero(right[:-1]), bool(right[-1]), gain.max()), right
-        threshold = float(edges[order[cut]]) if cut + 1 < len(order) else np.inf
-        return Split(feature, threshold, None, bool(right[-1]), gain.max()), right
+            # Rare labels go with the missing ones, as unseen labels do in the engine.
+            members = np.setdiff1d(np.arange(missing), left) if missing_right else np.sort(right)
+            return Split(column.feature, np.nan, members, missing_right, gain)
+        if [missing] in (left.tolist(), right.tolist()):
+            return Split(column.feature, np.inf, None, True, gain)
+        return Split(column.feature, float(edges[left[-1]]), None, missing_right, gain)
 
 
 def _edges(values: Array) -> Array:
@@ -155,28 +181,3 @@ def _roundest(low: float, high: float) -> float:
         return 0.0
     tries = (float(f"{near:.{digits}g}") for digits in range(1, 18) for near in (high, low / 2 + high / 2))
     return next(number for number in tries if low < number <= high)
-
-
-def send_down(node: Node, values: Array, cells: Array, rows: Array, part: int) -> None:
-    """Count held-out rows at each node."""
-    node.counts[part] = count(cells[rows])
-    if node.split:
-        right = node.split.goes_right(values[:, node.split.feature][rows])
-        for child, side in zip(node.children, (~right, right), strict=True):
-            send_down(child, values, cells, rows[side], part)
-
-
-def prune(node: Node, n_candidates: int) -> float:
-    """Keep the subtree whose evidence most exceeds the cost of its splits, and return that surplus.
-
-    A split's evidence is its squared z-score on the pruning rows, plus what its squared z-score on the
-    growing rows has above the best of `n_candidates` useless splits. It has none if the two disagree in sign.
-    """
-    surplus = 0.0
-    if node.children and min(child.counts[1:].sum(axis=-1).min() for child in node.children) >= MIN_HELD_OUT:
-        grown, held_out = (contrast(*(child.counts[part] for child in node.children)) for part in (0, 1))
-        evidence = held_out**2 + max(0, grown**2 - 2 * np.log(n_candidates)) if grown * held_out > 0 else 0
-        surplus = evidence - SPLIT_COST + sum(prune(child, n_candidates) for child in node.children)
-    if surplus <= 0:
-        node.split, node.children = None, []
-    return max(surplus, 0)

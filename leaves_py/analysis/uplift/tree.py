@@ -1,14 +1,14 @@
 """The `UpliftTree` estimator."""
 
-from typing import TYPE_CHECKING, Any, NamedTuple, Self
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Never, Self
 
 import numpy as np
 from sklearn.base import BaseEstimator
 from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted
 
-from leaves_py.analysis.checks import Table, check_between, check_choice, check_count, read_table
-from leaves_py.analysis.uplift import display, experiment, growth
+from leaves_py.analysis.checks import Dataset, check_between, check_choice, check_count, read_dataset
+from leaves_py.analysis.uplift import criteria, display, experiment, growth
 from leaves_py.analysis.uplift.qini import qini_score
 from leaves_py.errors import InputError
 from leaves_py.forest.arrays import Array, starts_of
@@ -27,12 +27,14 @@ MAX_DEPTH = 64
 
 
 class Subpopulation(NamedTuple):
+    """With several treatments, `uplift`, `low`, `high` and `n_treated` are dicts by treatment."""
+
     rule: str
     share: float  # of all the rows given to `fit`
-    uplift: float  # the treated rate less the control rate, on rows that neither grew nor pruned the tree
-    low: float
-    high: float
-    n_treated: int  # the rows behind the estimate
+    uplift: Any  # the treated mean less the control mean, on rows that chose no split
+    low: Any
+    high: Any
+    n_treated: Any  # the rows behind the estimate
     n_control: int
 
 
@@ -45,16 +47,24 @@ class Pairs(NamedTuple):
 
 
 class UpliftTree(BaseEstimator):  # type: ignore[misc]
-    """Finds the subpopulations of a randomised test with a yes-or-no outcome that respond differently.
+    """Finds the subpopulations of a randomised test that respond differently.
 
-    Half of the rows grow the tree, a quarter prune it, and the last quarter estimate each leaf's uplift.
+    Three quarters of the rows grow the tree, and the rest estimate each leaf's uplift.
 
     Args:
         min_samples_leaf: the fewest growing rows in a leaf. Each group needs a tenth of this.
-        divergence: "euclidean", "kl" or "chi2".
+        divergence: "euclidean", or for a yes-or-no outcome "kl" or "chi2".
         control: the control group's label in `treatment`, unless it is 0, False or "control".
         random_state: decides which rows do which job.
+
+    Attributes:
+        treatments_: the labels of the groups other than the control, sorted.
     """
+
+    # With scikit-learn's metadata routing, pipelines and searches pass it on unasked.
+    # `Pipeline.score` fails unless its last step has heard of `sample_weight`.
+    __metadata_request__fit: ClassVar = {"treatment": True}
+    __metadata_request__score: ClassVar = {"treatment": True, "sample_weight": None}
 
     def __init__(
         self,
@@ -71,31 +81,38 @@ class UpliftTree(BaseEstimator):  # type: ignore[misc]
         self.control = control
         self.random_state = random_state
 
-    def fit(self, X: Any, treatment: Any, y: Any) -> Self:
-        """X is an array or a frame; it may have missing values and, if a frame, columns of labels."""
+    def fit(self, X: Any, y: Any, *misplaced: Never, treatment: Any = None) -> Self:
+        """X is an array or a frame; it may have missing values and, if a frame, columns of labels.
+
+        y is 0 or 1, or an amount. `treatment` holds each row's group, and must be given by name.
+        """
+        _check_call("fit", misplaced, treatment)
         check_count("max_depth", self.max_depth, 0, MAX_DEPTH)
         check_count("min_samples_leaf", self.min_samples_leaf, 1)
-        check_choice("divergence", self.divergence, growth.DIVERGENCES)
-        table = read_table(X, allow_nan=True, allow_labels=True)
-        cells = experiment.read_cells(treatment, y, len(table.values), self.control)
-        growing, *held_out = _share_out(cells >= 2, check_random_state(self.random_state))
+        check_choice("divergence", self.divergence, criteria.DIVERGENCES)
+        dataset = read_dataset(X, allow_nan=True, allow_labels=True)
+        trial = experiment.read_experiment(treatment, y, len(dataset.values), self.control)
+        if not np.ptp(trial.outcome):
+            raise InputError("y has only one class or amount, so there is no effect to find")
+        if not trial.binary and self.divergence != "euclidean":
+            raise InputError(f"divergence={self.divergence!r} needs y of 0 or 1; for amounts use 'euclidean'")
+        growing, rows = _growing(trial, check_random_state(self.random_state)), np.arange(len(trial.group))
+        grower = growth.Grower(dataset, trial, growing, self.divergence, self.min_samples_leaf)
+        self.root_ = grower.grow(rows, self.max_depth)[0]
+        if not self.root_.split:  # no row has chosen anything, so all may estimate
+            self.root_.sums = trial.counter(rows)(trial.group, 1)[0]
+        self.treatments_, self._binary = trial.names[1:], trial.binary
 
-        grower = growth.Grower(table, cells, growing, self.divergence, self.min_samples_leaf)
-        self.root_ = grower.grow(np.arange(len(growing)), self.max_depth)
-        for part, rows in enumerate(held_out, 1):
-            growth.send_down(self.root_, table.values, cells, rows, part)
-        growth.prune(self.root_, sum(grower.sizes))
-
-        named = all(isinstance(name, str) for name in table.names)
-        names = tuple(str(name) if named else f"x{j}" for j, name in enumerate(table.names))
+        named = all(isinstance(name, str) for name in dataset.names)
+        names = tuple(str(name) if named else f"x{j}" for j, name in enumerate(dataset.names))
         self.n_features_in_ = len(names)
         if named:
             self.feature_names_in_ = np.array(names, object)
         elif hasattr(self, "feature_names_in_"):
             del self.feature_names_in_
-        self._columns = _whole_columns(table, names)
+        self._columns = _whole_columns(dataset, names)
         schema = Schema(
-            n_features=len(names), feature_names=names if named else None, categories=table.labels
+            n_features=len(names), feature_names=names if named else None, categories=dataset.labels
         )
         self._model = Model(_ensemble(self.root_, schema))
         return self
@@ -106,7 +123,7 @@ class UpliftTree(BaseEstimator):  # type: ignore[misc]
         return self._model
 
     def predict(self, X: Any) -> Any:
-        """Each row's uplift, (n,): 0.02 means that the treatment adds two points to the rate."""
+        """Each row's uplift: (n,), or (n, treatments) for several. For a rate, 0.02 means two points more."""
         return self.to_model().predict(X)
 
     def apply(self, X: Any) -> Array:
@@ -114,26 +131,28 @@ class UpliftTree(BaseEstimator):  # type: ignore[misc]
         leaves: Array = self.to_model().predict_leaf(X)[..., 0]
         return leaves
 
-    def score(self, X: Any, treatment: Any, y: Any) -> float:
+    def score(self, X: Any, y: Any, *misplaced: Never, treatment: Any = None) -> float:
         """The Qini score. Give it rows that `fit` did not see."""
+        _check_call("score", misplaced, treatment)
         return qini_score(self.predict(X), treatment, y, control=self.control)
 
     def subpopulations(self, confidence: float = 0.95) -> list[Subpopulation]:
         """The leaves, left to right. Each interval has this confidence on its own."""
         check_is_fitted(self)
         check_between("confidence", confidence, 0, 1)
-        leaves = [node for node in self.root_.walk() if node.split is None]
-        return [
-            Subpopulation(
-                rule,
-                float(leaf.counts.sum() / self.root_.counts.sum()),
-                float(experiment.uplift(leaf.counts[2])),
-                *experiment.interval(leaf.counts[2], confidence),
-                n_treated=int(leaf.counts[2, 1].sum()),
-                n_control=int(leaf.counts[2, 0].sum()),
+        found = []
+        for rule, leaf in zip(display.rules(self.root_, self._columns), self.root_.leaves(), strict=True):
+            ends, sizes = (
+                experiment.intervals(leaf.sums, confidence, self._binary),
+                leaf.sums[:, 0].astype(int),
             )
-            for rule, leaf in zip(display.rules(self.root_, self._columns), leaves, strict=True)
-        ]
+            uplift, low, high, n_treated = (
+                dict(zip(self.treatments_, each.tolist(), strict=True)) if len(each) > 1 else each.item()
+                for each in (experiment.uplifts(leaf.sums), *ends, sizes[1:])
+            )
+            share = leaf.size / self.root_.size
+            found.append(Subpopulation(rule, share, uplift, low, high, n_treated, int(sizes[0])))
+        return found
 
     def pairs(
         self,
@@ -149,9 +168,9 @@ class UpliftTree(BaseEstimator):  # type: ignore[misc]
         The default is as many pairs as there are, from every subpopulation.
         """
         leaf = np.atleast_1d(self.apply(X))
-        treated = experiment.read_treatment(treatment, len(leaf), self.control)
+        treated = experiment.read_groups(treatment, len(leaf), self.control)[1] > 0
         if subpopulation is not None:
-            check_count("subpopulation", subpopulation, 0, sum(not n.children for n in self.root_.walk()) - 1)
+            check_count("subpopulation", subpopulation, 0, len(self.root_.leaves()) - 1)
         rng, found = check_random_state(random_state), []
         for number in np.unique(leaf) if subpopulation is None else [subpopulation]:
             groups = [
@@ -169,31 +188,48 @@ class UpliftTree(BaseEstimator):  # type: ignore[misc]
     def plot(self, ax: "Axes | None" = None) -> "Axes":
         """Draw the tree, with each leaf's uplift and 95% interval."""
         check_is_fitted(self)
-        return display.draw(self.root_, self._columns, ax)
+        return display.draw(self.root_, self._columns, self.treatments_, self._binary, ax)
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        # 0.1.0 knew one treatment and a yes-or-no outcome, and kept neither.
+        super().__setstate__(({"treatments_": [1], "_binary": True} if "root_" in state else {}) | state)
 
 
-def _share_out(treated: Array, rng: np.random.RandomState) -> list[Array]:
-    """The rows that grow, prune and estimate: each group is dealt out 2 : 1 : 1."""
-    part = np.empty(len(treated), np.uint8)
-    for name, group in (("treated", treated), ("control", ~treated)):
-        size, least = np.count_nonzero(group), 4 * growth.MIN_HELD_OUT
-        if size < least:
-            raise InputError(f"the {name} group has {size} rows; it needs at least {least}")
-        part[group] = np.array([0, 0, 1, 2], np.uint8)[rng.permutation(size) & 3]
-    return [np.flatnonzero(part == number) for number in range(3)]
+def _check_call(method: str, misplaced: tuple[Any, ...], treatment: Any) -> None:
+    # y and treatment can both be 0 or 1, so that nothing would show if they were swapped.
+    if misplaced or treatment is None:
+        raise TypeError(
+            f"the outcome comes second and treatment is a keyword: {method}(X, y, treatment=treatment). In a "
+            "pipeline or a search, first call sklearn.set_config(enable_metadata_routing=True)"
+        )
 
 
-def _whole_columns(table: Table, names: tuple[str, ...]) -> list[display.Condition]:
-    gaps = [bool(count) for count in np.isnan(table.values).sum(axis=0)]
+def _growing(trial: experiment.Experiment, rng: np.random.RandomState) -> Array:
+    """True for a random three quarters of each group."""
+    growing = np.empty(len(trial.group), np.bool_)
+    for number, name in enumerate(trial.names):
+        rows, least = np.flatnonzero(trial.group == number), 4 * growth.MIN_GROUP
+        if len(rows) < least:
+            raise InputError(
+                f"the group {name!r} of treatment has {len(rows)} rows; it needs at least {least}"
+            )
+        growing[rows] = rng.permutation(len(rows)) % 4 < 3
+    return growing
+
+
+def _whole_columns(dataset: Dataset, names: tuple[str, ...]) -> list[display.Condition]:
+    gaps = [bool(count) for count in np.isnan(dataset.values).sum(axis=0)]
     return [
-        display.Condition(name, table.labels.get(j), gaps[j], frozenset(range(len(table.labels.get(j, ())))))
+        display.Condition(
+            name, dataset.labels.get(j), gaps[j], frozenset(range(len(dataset.labels.get(j, ()))))
+        )
         for j, name in enumerate(names)
     ]
 
 
 def _ensemble(root: growth.Node, schema: Schema) -> Ensemble:
     forks = [node for node in root.walk() if node.split]
-    leaves = [node for node in root.walk() if not node.split]
+    leaves = root.leaves()
     splits = [node.split for node in forks if node.split]
     number = {node: i for i, node in enumerate(forks)} | {node: ~i for i, node in enumerate(leaves)}
     sets = {i: split.members for i, split in enumerate(splits) if split.members is not None}
@@ -215,11 +251,12 @@ def _ensemble(root: growth.Node, schema: Schema) -> Ensemble:
         set_split=np.array(list(sets), np.int64),
         set_starts=set_starts,
         set_bounds=set_bounds,
-        value=np.array([[experiment.uplift(leaf.counts[2])] for leaf in leaves]),
-        split_cover=np.array([node.counts.sum() for node in forks], np.float64),
-        leaf_cover=np.array([node.counts.sum() for node in leaves], np.float64),
-        gain=np.array([split.gain * node.counts[0].sum() for split, node in zip(splits, forks, strict=True)]),
+        value=np.array([experiment.uplifts(leaf.sums) for leaf in leaves]),
+        split_cover=np.array([node.size for node in forks], np.float64),
+        leaf_cover=np.array([node.size for node in leaves], np.float64),
+        gain=np.array([split.gain for split in splits]),
     )
     reading = Reading(n_features=schema.n_features)
-    forest = Forest(reading=reading, trees=trees, base=np.zeros(1), iteration_starts=starts_of([1]))
+    base = np.zeros(trees.value.shape[1])
+    forest = Forest(reading=reading, trees=trees, base=base, iteration_starts=starts_of([1]))
     return Ensemble(schema, Link(forest=forest, trainer="leaves_py", objective="uplift"))
