@@ -83,6 +83,10 @@ def load_and_score(data):
                 with contextlib.suppress(leaves_py.LeavesError):
                     call(rows)
                     call(rows[0])
+            with contextlib.suppress(leaves_py.LeavesError):
+                model.explain(
+                    rows[: 1 + len(data) % 2 * 20], background=rows[:3] if len(data) % 3 == 0 else None
+                )
         return True
     finally:
         cpu.active, dispatch.forced = before
