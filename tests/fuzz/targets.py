@@ -12,8 +12,8 @@ import leaves_py
 from leaves_py import loading
 from leaves_py.engine import dispatch
 from leaves_py.forest import storage
-from leaves_py.readers.objects.pickles import PACKED
-from leaves_py.readers.unpack import compression
+from leaves_py.readers.budget import Budget
+from leaves_py.readers.detect import File
 from leaves_py.runtime import cpu
 from tests.corpus import GOLDEN
 
@@ -31,10 +31,7 @@ def files(pattern, root=GOLDEN):
 
 
 def unpacked(path):
-    data = path.read_bytes()
-    if packed := PACKED.match(data):
-        return compression.unpack(data, packed.lastgroup)
-    return gzip.decompress(data) if data.startswith(b"\x1f\x8b") else data
+    return File(path.read_bytes(), Budget()).data
 
 
 def pickles():
@@ -45,7 +42,7 @@ def pickles():
 
 def leaves_files():
     sources = files("*/*-linear*/model.*") + files("*/*-cat*/model.*") + files("*/*-vector*/model.*")
-    return [storage.dumps(loading.read(data)) for data in sources]
+    return [storage.dumps(loading.read_ensemble(data)) for data in sources]
 
 
 def catboost_files(format):

@@ -5,7 +5,6 @@ import io
 import json
 import struct
 import tempfile
-import zipfile
 
 import numpy as np
 import pytest
@@ -15,7 +14,7 @@ from numpy.testing import assert_array_equal
 import leaves_py
 from leaves_py import LeavesError, ModelError
 from leaves_py.forest import limits
-from leaves_py.readers.unpack import gzipped
+from leaves_py.readers import budget
 from tests import corpus
 
 FORMATS = [
@@ -116,12 +115,6 @@ def test_an_early_dump_gives_raw_scores_only():
         leaves_py.load(data).predict(case.rows)
 
 
-def archive():
-    with zipfile.ZipFile(content := io.BytesIO(), "w") as file:
-        file.write(FORMATS[0].path, "model.json")
-    return content.getvalue()
-
-
 @pytest.mark.parametrize(
     ("content", "cause"),
     [
@@ -132,7 +125,6 @@ def archive():
         (b'<?xml version="1.0"?><Error><Code>AccessDenied</Code></Error>', "XML"),
         (b'{"message": "Not Found"}', "not a model.*Not Found"),
         (b"age,spend\n1,2\n", "not a model.*age,spend"),
-        (archive(), "archive"),
         (gzip.compress(b"tree\n" * 100)[:-9], "gzip"),
         (json.dumps(["0:[f0<1] yes=1,no=2,missing=1\n"]).encode(), "dump"),
         (json.dumps(['  { "nodeid": 0, "leaf": 1 }']).encode(), "dump"),
@@ -149,7 +141,7 @@ def test_what_is_no_model_is_named(content, cause):
 
 
 def test_size_limits(monkeypatch):
-    monkeypatch.setattr(gzipped, "MIN_LIMIT", 1 << 20)
+    monkeypatch.setattr(budget, "FREE_UNPACKED", 1 << 20)
     with pytest.raises(ModelError, match="unpack to more than"):
         leaves_py.load(gzip.compress(b" " * (4 << 20)))
     monkeypatch.setattr(limits, "MAX_FILE_BYTES", 5_000)

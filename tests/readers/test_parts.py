@@ -13,8 +13,8 @@ import scipy.special
 from sklearn.utils import Bunch
 
 from leaves_py import ModelError
-from leaves_py.readers.objects import machine
 from leaves_py.readers.objects.parts import Budget, Part
+from leaves_py.readers.unpack.containers import part_of
 from tests.readers.test_pickles import dumped
 
 WRITERS = {
@@ -32,7 +32,7 @@ def seen(request):
     def through(value):
         if (write := WRITERS[request.param]) is None:
             return Part(value, Budget())
-        return Part(machine.run(data := write(value), len(data)), Budget(len(data)))
+        return part_of(write([value])).items()[0]
 
     return through
 

@@ -26,7 +26,8 @@ from sklearn.preprocessing import StandardScaler
 
 import leaves_py
 from leaves_py import ModelError
-from leaves_py.readers.objects.pickles import is_pickle
+from leaves_py.readers.budget import Budget
+from leaves_py.readers.detect import File
 from tests.fused import assert_same_sums
 from tests.sklearn_cases import assert_same_answers, data, target
 
@@ -210,8 +211,8 @@ def test_a_named_module_is_not_imported(tmp_path, monkeypatch):
     ("value", "message"),
     [
         (make_pipeline(StandardScaler(), RandomForestClassifier()), "Pipeline|not fitted|never fitted"),
-        ({"model": RandomForestClassifier()}, "found dict"),
-        ([RandomForestClassifier()], "found list"),
+        ({"size": 1}, "found dict"),
+        ([[1], "a"], "found list"),
         (np.zeros(3), "found numpy.ndarray"),
         (pd.DataFrame({"a": [1]}), "DataFrame"),
         (RandomForestClassifier, "bare name.*RandomForestClassifier"),
@@ -244,6 +245,7 @@ def test_other_formats_are_not_taken_for_pickles():
         b"binf",
         b"x,y\n1,2",
     ):
-        assert not is_pickle(start)
+        assert File(start, Budget()).name != "pickle"
     for base_score in (b"\x78\x9c\x00\x3f", b"\x78\x01\x07\x3f", b"\x80\x04\x00\x3f", b"\x5d\x00\x00\x3f"):
-        assert not is_pickle(base_score + b"\x05" + bytes(200))  # as an old XGBoost model starts
+        old = base_score + bytes(132) + b"\x0a" + bytes(7) + b"reg:linear"
+        assert File(old, Budget()).name == "XGBoost model"

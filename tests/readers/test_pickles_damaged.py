@@ -18,9 +18,10 @@ from sklearn.ensemble import HistGradientBoostingRegressor, IsolationForest, Ran
 
 import leaves_py
 from leaves_py import ModelError
-from leaves_py.readers.objects import machine, pickles
+from leaves_py.readers import budget
+from leaves_py.readers.detect import File
+from leaves_py.readers.objects import machine
 from leaves_py.readers.objects.records import Record
-from leaves_py.readers.unpack import compression, gzipped
 from tests.readers.test_pickles import FIXTURES, WRITERS
 from tests.sklearn_cases import data
 
@@ -38,10 +39,7 @@ SAMPLES = [
 
 
 def unpacked(name):
-    content = (FIXTURES / name).read_bytes()
-    if packed := pickles.PACKED.match(content):
-        return compression.unpack(content, packed.lastgroup)
-    return gzip.decompress(content) if content.startswith(b"\x1f\x8b") else content
+    return File((FIXTURES / name).read_bytes(), budget.Budget()).data
 
 
 def peak_of_refusal(content, message):
@@ -95,7 +93,7 @@ def places(value, seen):
 @pytest.mark.parametrize("name", SAMPLES)
 def test_values_of_the_wrong_kind(name, monkeypatch):
     content, rng = unpacked(name), random.Random(name)
-    root = machine.run(content, 10**6)
+    root = machine.run(content, budget.Budget())
     monkeypatch.setattr(machine, "run", lambda *_: root)
     found = list(places(root, set()))
     odd = [None, -1, 0, 2**40, 10**100, np.nan, "", "zero", [], [[]], (), {}, root]
@@ -104,7 +102,7 @@ def test_values_of_the_wrong_kind(name, monkeypatch):
         (owner, key), (other, other_key) = rng.choice(found[:60] + found), rng.choice(found)
         kept, owner[key] = owner[key], rng.choice([rng.choice(odd), other[other_key]])
         try:
-            pickles.read(content)
+            leaves_py.load(content)
         except ModelError:
             refused += 1
         owner[key] = kept
@@ -208,7 +206,7 @@ def test_numbers_in_a_file_do_not_size_memory(body, message):
     "body", [b"})" + b"\x85" * 200_000 + b"Ns.", b"]" * 100_000 + b"a" * 99_999 + b"."], ids=["key", "list"]
 )
 def test_deep_nesting(body):
-    with pytest.raises(ModelError, match="not a supported model"):
+    with pytest.raises(ModelError, match=r"not a supported model|nested deeper"):
         leaves_py.load(b"\x80\x04" + body)
 
 
@@ -222,17 +220,19 @@ def test_references_cannot_multiply_a_tree():
 
 @pytest.mark.parametrize("pack", PACKERS, ids=lambda pack: pack.__module__)
 def test_compression_cannot_multiply_bytes_or_objects(pack, monkeypatch):
-    monkeypatch.setattr(gzipped, "MIN_LIMIT", 1 << 20)
-    monkeypatch.setattr(gzipped, "MAX_RATIO", 10)
-    monkeypatch.setattr(pickles, "FREE_STEPS", 1000)
+    monkeypatch.setattr(budget, "FREE_UNPACKED", 1 << 20)
+    monkeypatch.setattr(budget, "MAX_RATIO", 10)
+    monkeypatch.setattr(budget, "FREE_STEPS", 1000)
     with pytest.raises(ModelError, match="unpack to more than the limit"):
         leaves_py.load(pack(pickle.dumps(bytes(3 << 20))))
     with pytest.raises(ModelError, match="more objects than the limit"):
         leaves_py.load(pack(b"\x80\x04" + b"]" * 1_000_000 + b"."))
 
 
-def test_compressed_files_that_hold_no_pickle(forest):
-    with pytest.raises(ModelError, match="bz2 file does not hold a pickle"):
+def test_codecs_inside_codecs(forest):
+    with pytest.raises(ModelError, match=r"not a model.*x,y"):
         leaves_py.load(bz2.compress(b"x,y\n1,2\n"))
-    with pytest.raises(ModelError, match="compressed twice"):
-        leaves_py.load(gzip.compress(zlib.compress(pickle.dumps(forest))))
+    twice = gzip.compress(zlib.compress(pickle.dumps(forest)))
+    assert leaves_py.load(twice).n_trees == 2
+    with pytest.raises(ModelError, match="3 times over"):
+        leaves_py.load(gzip.compress(gzip.compress(twice)))

@@ -12,8 +12,9 @@ from collections.abc import Callable
 from typing import Any
 
 from leaves_py.errors import ModelError
+from leaves_py.readers.budget import Budget
 from leaves_py.readers.objects.ndarrays import is_joblib_array, joblib_size
-from leaves_py.readers.objects.records import MAX_NAME, Global, Record, as_key
+from leaves_py.readers.objects.records import Global, Record, as_key, named
 
 _MAX_INTEGER_BITS = 512
 
@@ -28,9 +29,13 @@ _TUPLE_SIZES = {"TUPLE1": 1, "TUPLE2": 2, "TUPLE3": 3}
 _INDIRECT = {"copyreg._reconstructor", "copy_reg._reconstructor", "copyreg.__newobj__", "copy_reg.__newobj__"}
 
 
-def run(data: bytes, max_steps: int) -> Any:
+def run(data: bytes, budget: Budget) -> Any:
     """The value of the first pickle in `data`."""
-    return _Machine(data, io.BytesIO(data), max_steps, nested=False).run()
+    machine = _Machine(data, io.BytesIO(data), budget.steps_left + 1, nested=False)
+    try:
+        return machine.run()
+    finally:
+        budget.count_steps(budget.steps_left + 1 - machine.steps_left)  # which raises if they ran out
 
 
 class _Machine:
@@ -69,7 +74,7 @@ class _Machine:
         except (ValueError, IndexError, OverflowError, DeprecationWarning) as error:
             fault = "the stack is empty" if isinstance(error, IndexError) else str(error)[:200]
             raise ModelError(f"the pickle is damaged near byte {stream.tell():,} ({name}): {fault}") from None
-        raise ModelError("the pickle holds more objects than the limit for a file of its size")
+        return None
 
     def take(self, n_bytes: int) -> memoryview:
         start = self.stream.tell()
@@ -128,15 +133,15 @@ class _Machine:
                     argument = Record("an oversized integer")
                 stack.append(argument)
             case "GLOBAL":
-                stack.append(_global(*argument.split(" ", 1)))
+                stack.append(named(*argument.split(" ", 1)))
             case "STACK_GLOBAL":
                 attribute = stack.pop()
-                stack[-1] = _global(stack[-1], attribute)
+                stack[-1] = named(stack[-1], attribute)
             case "NEWOBJ_EX":
                 _, args = stack.pop(), stack.pop()
                 stack[-1] = _call(stack[-1], args)
             case "INST":
-                self.collect(lambda items: _call(_global(*argument.split(" ", 1)), tuple(items)))
+                self.collect(lambda items: _call(named(*argument.split(" ", 1)), tuple(items)))
             case "OBJ":
                 self.collect(lambda items: _call(items[0], tuple(items[1:])))
             case "POP" if stack:
@@ -178,13 +183,6 @@ class _Machine:
             target.contents = self.take(n_bytes)
 
 
-def _global(module: object, attribute: object) -> Global:
-    if not (isinstance(module, str) and isinstance(attribute, str)):
-        raise ValueError("the name of a global is not text")
-    name = f"{module[:MAX_NAME]}.{attribute[:MAX_NAME]}".replace("__builtin__.", "builtins.")
-    return Global(name if name.isprintable() else ascii(name))
-
-
 def _call(function: object, args: object) -> Record | Global:
     if not isinstance(args, tuple) or not isinstance(function, Global | Record):
         raise ValueError("it calls something that is not a function")
@@ -192,16 +190,16 @@ def _call(function: object, args: object) -> Record | Global:
         case Global(name), (Global(kind), *_) if name in _INDIRECT:
             return Record(kind, contents=args[2] if name.endswith("_reconstructor") and args[2:3] else None)
         case Global("dill._dill._load_type"), (name,):
-            return _global("builtins", "slice" if name == "SliceType" else name)
+            return named("builtins", "slice" if name == "SliceType" else name)
         case Global("dill._dill._get_attr"), (Record("dill._dill._import_module", (module, *_)), name):
-            return _global(module, name)
+            return named(module, name)
         case Global("numpy.core._ufunc_reconstruct" | "numpy._core._ufunc_reconstruct"), (module, name):
-            return _global(module, name)
+            return named(module, name)
         case Global(name), _:
             return Record(name, args)
         # cloudpickle and dill write out a class that cannot be imported, which is then the user's own.
         case Record(maker, (_, name, *_)), _ if maker.endswith(("_skeleton_class", "_create_type")):
-            return Record(_global("__main__", name).name)
+            return Record(named("__main__", name).name)
     return Record("a computed call")
 
 

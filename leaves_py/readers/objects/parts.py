@@ -13,12 +13,13 @@ from leaves_py.errors import ModelError
 from leaves_py.forest import limits
 from leaves_py.forest.arrays import Array
 from leaves_py.forest.schema import Label
+from leaves_py.readers.budget import Budget
 from leaves_py.readers.objects import frames, ndarrays, values
 from leaves_py.readers.objects.records import Global, Key, Record
 from leaves_py.runtime.lazy import cached_property
 
-# A real model uses each array once, or twice. References could repeat one without end.
-FREE_BYTES, MAX_REPEATS = 16 << 20, 4
+__all__ = ["Budget", "Part", "Source"]
+
 _BYTES_A_PART, _BYTES_A_FIELD = 64, 16
 
 _LIBRARIES = {"sklearn", "xgboost", "lightgbm", "catboost", "imblearn", "category_encoders", "feature_engine"}
@@ -30,28 +31,6 @@ _ANSWERING = re.compile(
 )
 _VERSION = re.compile(r"([0-9]{1,4})\.([0-9]{1,4})(?:\.([0-9]{1,4}))?")
 _PLAIN = {str, int, float, bool, list, tuple, dict, type(None)}
-
-
-class Budget:
-    """The memory that reading a file of some size may take. Live objects have no limit."""
-
-    def __init__(self, file_size: float = math.inf) -> None:
-        self._left = FREE_BYTES + MAX_REPEATS * file_size
-        self._models: set[int] = set()
-
-    def spend(self, n_bytes: int) -> None:
-        self._left -= n_bytes
-        if self._left < 0:
-            raise ModelError(
-                f"the model would take more than {MAX_REPEATS} times the size of its pickle, which is the "
-                "limit: it repeats its trees or has very large sets of categories. If you trust the file, "
-                "unpickle it and load the estimator."
-            )
-
-    def count_model(self, model: object) -> None:
-        """Reading the smallest model takes as long as copying 64 KiB, so that is what a repeat costs."""
-        self.spend(65_536 * (id(model) in self._models))
-        self._models.add(id(model))
 
 
 Source = Budget

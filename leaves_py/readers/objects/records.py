@@ -35,3 +35,10 @@ class Key:
 
 def as_key(value: object) -> str | Key:
     return value if isinstance(value, str) and len(value) <= MAX_NAME else Key(value)
+
+
+def named(module: object, attribute: object) -> Global:
+    if not (isinstance(module, str) and isinstance(attribute, str)):
+        raise ValueError("the name of a global is not text")
+    name = f"{module[:MAX_NAME]}.{attribute[:MAX_NAME]}".replace("__builtin__.", "builtins.")
+    return Global(name if name.isprintable() else ascii(name))

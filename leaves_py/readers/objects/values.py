@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from leaves_py.readers.budget import Budget
 from leaves_py.readers.objects import frames, machine, ndarrays
 from leaves_py.readers.objects.records import Global, Record, as_key
 from leaves_py.runtime.lazy import importing
@@ -38,7 +39,7 @@ def from_live(value: Any) -> Any:
                 data = pickle.dumps(value, 4)
             except (pickle.PicklingError, AttributeError, TypeError):  # a lambda, or a local class
                 return value
-        return machine.run(data, len(data))
+        return machine.run(data, Budget())
     return value
 
 

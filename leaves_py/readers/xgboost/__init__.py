@@ -14,6 +14,7 @@ from leaves_py.forest.limits import MAX_FEATURES, MAX_LEAVES, MAX_OUTPUTS
 from leaves_py.forest.link import Link
 from leaves_py.forest.reading import Reading
 from leaves_py.forest.trees import Trees, no_trees
+from leaves_py.readers import NotAModel
 from leaves_py.readers.objects import attributes as wrapper_attributes
 from leaves_py.readers.parsing import _json, _ubjson
 from leaves_py.readers.parsing._numbers import to_float32
@@ -76,7 +77,7 @@ def _best_rounds(attributes: dict[str, Any], wrapper: Mapping[str, Any], version
 def _read_document(document: dict[str, Any], reread: Callable[[Table], object]) -> Ensemble:
     learner = member(document, "learner", dict)
     if "learner_train_param" in learner:
-        raise ModelError("this is the output of save_config, which holds no trees; use booster.save_model")
+        raise NotAModel("this is the output of save_config, which holds no trees; use booster.save_model")
     version = tuple(member(document, "version", list))
     if len(version) != 3 or not all(isinstance(part, int | float) for part in version):
         raise damaged("'version' is not three numbers")

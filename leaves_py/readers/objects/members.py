@@ -1,0 +1,38 @@
+"""The named parts of pipelines and wrappers."""
+
+from typing import Any
+
+from leaves_py.readers.objects.parts import Part
+
+_NAMED = ("steps", "transformers_", "transformer_list")  # lists of (name, estimator, ...)
+# The first of these groups that a wrapper has: in later ones, the same names are unfitted templates.
+_ATTRIBUTES = (
+    ("best_estimator_",),
+    ("regressor_", "transformer_"),
+    ("calibrated_classifiers_",),
+    ("estimators_", "final_estimator_"),
+    ("boosters",),
+    ("estimator_",),
+    ("estimator",),
+    ("base_estimator",),
+)
+
+
+def is_pipeline(part: Part) -> bool:
+    return "Pipeline" in (part.class_in("sklearn"), part.class_in("imblearn"))
+
+
+def members(part: Part) -> dict[Any, Part]:
+    if not (
+        part.class_in("sklearn") or part.class_in("imblearn") or part.class_in("lightgbm") == "CVBooster"
+    ):
+        return {}
+    if named := part.get(*_NAMED):
+        return {name.text(): member for name, member, *_ in (pair.several(2, 3) for pair in named.items())}
+    for group in _ATTRIBUTES:
+        if found := {name.rstrip("_"): member for name in group if (member := part.get(name))}:
+            if by_name := part.get("named_estimators_"):
+                found.pop("estimators", None)
+                return {**by_name.entries(), **found}
+            return found
+    return {}
