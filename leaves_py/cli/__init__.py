@@ -16,6 +16,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     if arguments is None:  # the process is ours: spare it the collections that imports and the exit bring
         gc.set_threshold(100_000)
         atexit.register(gc.freeze)
+        os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")  # Arrow's own clears whole huge pages
     try:
         return _run(arguments)
     except BrokenPipeError:  # the reader has what it wants, as `head` does

@@ -2,6 +2,7 @@
 
 import math
 import sys
+import threading
 from collections import deque
 from collections.abc import Callable, Generator, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -44,15 +45,22 @@ def run(
 ) -> None:
     names = {output: _column_names(request.model, output) for output in outputs}
     busy: set[int] = set()
+    planned = threading.Event()  # the first batch lays the model out, which the others would do again
 
     def score(number: int, job: Job) -> _Scored:
-        busy.add(number)
-        with naming(job.file):
-            batch = job.parse()
-            columns = _results(request.model, batch, names, max(1, threads // len(busy)))
-            part = sink.encode(columns, first=number == 0)
-        busy.remove(number)
-        return _Scored(part, len(batch.features), job.done)
+        try:
+            busy.add(number)
+            with naming(job.file):
+                batch = job.parse()
+                if number:
+                    planned.wait()
+                share = max(1, threads // len(busy)) if number else threads
+                columns = _results(request.model, batch, names, share)
+                return _Scored(sink.encode(columns, first=not number), len(batch.features), job.done)
+        finally:
+            busy.remove(number)
+            if not number:
+                planned.set()
 
     with (
         spooling(sys.stdout.buffer) if out is None else replacing(out) as file,
@@ -109,7 +117,7 @@ def _in_order(
     try:
         for number, job in enumerate(jobs):
             pending.append(pool.submit(context.copy().run, score, number, job))
-            if len(pending) > n_threads:
+            if len(pending) > 2 * n_threads:
                 yield pending.popleft().result()
         while pending:
             yield pending.popleft().result()

@@ -7,6 +7,7 @@ import unicodedata
 import lightgbm
 import numpy as np
 import pandas as pd
+import polars as pl
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -55,6 +56,7 @@ SAME = {
     "padded": CLEAN.replace(",", ", "),
     "spaces": CLEAN.replace(",köln", ", köln ").replace("0.25", " 0.25 "),
     "title": 'Customers, "May"\n\n' + CLEAN,
+    "padded title": "Customers,,\nExported,2024-05-01,\n,,\n" + CLEAN,
     "sep line": "sep=;\n" + CLEAN.replace(",", ";"),
     "header case": CLEAN.replace("id,net spend,code", "id,Net_Spend ,CODE"),
     "blank lines": CLEAN.replace("\nc", "\n\n  \nc") + "\n\n",
@@ -64,6 +66,7 @@ SAME = {
     "missing spelled": CLEAN.replace("b,,", "b,N/A,"),
     "capital true": CLEAN.replace("true", "TRUE"),
     "accents apart": unicodedata.normalize("NFD", CLEAN),
+    "two stray quotes": CLEAN.replace("\n", ",x\n").replace("007,x", '007,5"').replace("NA,x", 'NA,6"'),
     "stray quote": CLEAN.replace("\n", ',5" pipe\n'),
 }
 REFUSED = {
@@ -82,6 +85,10 @@ REFUSED = {
     CLEAN.replace("code", "kind"): "no column 'code'",
     CLEAN.replace("id", "code"): "columns 1 and 3 are both called 'code'",
     CLEAN.partition("\n")[2]: "--no-header",
+    "z,1,7\n" + CLEAN: "line 1 looks like a row",
+    "May\nz,,köln\n" + CLEAN: "--skip-lines 2",
+    "1,2\n" + CLEAN: "--skip-lines 1",
+    CLEAN + CLEAN: "the header repeats",
 }
 
 
@@ -127,30 +134,87 @@ def test_a_row_of_missing_features_is_not_dropped(command, refused, named, saved
     assert command("predict", named[0], rows, "--empty-rows", "skip").out.count("\n") == 2
 
 
-def test_a_model_without_names_takes_columns_by_position(command, refused, saved, tmp_path):
-    rows, model = np.random.default_rng(0).normal(size=(200, 4)), tmp_path / "model.txt"
+def test_lines_above_the_header_can_be_skipped(command, refused, named, saved):
+    text = "May\nz,,köln\n" + CLEAN
+    assert command("predict", named[0], saved(text), "-k", "id", "--skip-lines", 2) == (0, named[1], "")
+    assert "line 7," in refused("predict", named[0], saved(text.replace("0.25", "x")), "--skip-lines", 2)
+
+
+@pytest.fixture(scope="module")
+def nameless(tmp_path_factory):
+    """A model's path, rows with the columns a to d, and what the command should print for them."""
+    rows, model = np.random.default_rng(0).normal(size=(200, 4)), tmp_path_factory.mktemp("csv") / "model.txt"
     scores = train(model, rows, rows @ [1, 2, 3, 4]).predict(rows).tolist()
-    expected = "prediction\n" + "".join(f"{score}\n" for score in scores)
-    frame = pd.DataFrame(rows)
-    for header in (False, True, list("abcd")):
-        assert command("predict", model, saved(frame.to_csv(index=False, header=header))).out == expected
-    indexed = saved(frame.set_axis(list("abcd"), axis=1).to_csv(index_label="id"))
+    return model, pd.DataFrame(rows, columns=list("abcd")), "prediction\n" + "".join(f"{s}\n" for s in scores)
+
+
+def test_a_model_without_names_takes_columns_by_position(command, refused, saved, nameless):
+    model, frame, expected = nameless
+    assert command("predict", model, saved(frame.to_csv(index=False, header=False))) == (0, expected, "")
+    for header in (list("0123"), True):
+        for index in (False, True):
+            ran = command("predict", model, rows := saved(frame.to_csv(index=index, header=header)), rows)
+            assert ran.out == expected + expected.partition("\n")[2]
+            assert ran.err.count("by position") == 1
+    indexed = saved(frame.to_csv(index_label="id"))
     assert "5 columns and the model takes 4" in refused("predict", model, indexed)
-    assert command("predict", model, indexed, "-k", "id").out.splitlines()[1] == f"0,{scores[0]}"
-    assert command("predict", model, indexed, "--feature-names", "a,b,c,d").out == expected
+    assert command("predict", model, indexed, "-k", "id").out.split()[1] == f"0,{expected.split()[1]}"
+    assert command("predict", model, indexed, "--feature-names", "a,b,c,d") == (0, expected, "")
     assert "line 1, column" in refused("predict", model, saved("1,x,3,4\n1,2,3,4\n"))
 
 
-@settings(derandomize=True, max_examples=100, deadline=None, database=None)
-@given(st.lists(st.lists(st.text('a,"\n', max_size=5), min_size=2, max_size=2)), st.integers(1, 20))
+def test_an_index_never_stands_in_for_a_feature(command, refused, saved, nameless, tmp_path):
+    model, frame, expected = nameless
+    short = frame[list("bcd")]
+    assert "3 columns besides" in refused("predict", model, saved(short.to_csv()))
+    assert "exported index" in refused("predict", model, saved(short[:2].reset_index().to_csv(index=False)))
+    for header, flag in ((True, "--header"), (False, "--no-header")):
+        rows = saved(short.to_csv(header=header, index_label="id"))
+        assert f"pass {flag}" in refused("predict", model, rows)
+        assert command("predict", model, rows, flag).status == 0
+    short.set_index(frame["a"].rename("id")).to_parquet(rows := tmp_path / "rows.parquet")
+    assert "3 columns besides" in refused("predict", model, rows)
+    frame.set_index(frame["a"].rename("id")).to_parquet(rows)
+    assert command("predict", model, rows).out == expected
+
+
+def test_files_and_lines_must_agree_on_positions(command, refused, saved, nameless, tmp_path):
+    model, frame, expected = nameless
+    frame[list("bacd")].to_csv(other := tmp_path / "other.csv", index=False)
+    assert "where the first has" in refused("predict", model, saved(frame.to_csv(index=False)), other)
+    assert command("predict", model, other, "--feature-names", "a,b,c,d").out == expected
+    full, short = '{"a": 1, "b": 2, "c": 3, "d": 4}\n', '{"b": 2, "c": 3, "d": 4}\n'
+    nulled = command("predict", model, saved(full.replace("1", "null") + full)).out
+    assert command("predict", model, saved(short + full)).out == nulled
+    for text in (short + short.replace("b", "a"), full + '{"b": 1, "a": 2}'):
+        assert "in doubt" in refused("predict", model, saved(text))
+        assert command("predict", model, saved(text), "--feature-names", "a,b,c,d").status == 0
+
+
+_FIELDS = st.text('a,"\n', max_size=5).map(lambda text: '"' + text.replace('"', '""') + '"')
+_FIELDS |= st.text('a"', max_size=3).map("a".__add__)  # a bare quote is a letter
+
+
+@settings(derandomize=True, max_examples=200, deadline=None, database=None)
+@given(st.lists(st.lists(_FIELDS, min_size=2, max_size=2)), st.integers(1, 20))
 def test_chunks_hold_whole_records(rows, size):
-    csv.writer(text := io.StringIO(), lineterminator="\n").writerows(rows)
-    stream, found, line = io.BytesIO(text.getvalue().encode()), [], 1
+    text = "".join(",".join(row) + "\n" for row in rows)
+    stream, found, line = io.BytesIO(text.encode()), [], 1
     for chunk in chunks.chunks(b"", lambda: stream.read(size), chunks.Dialect(",")):
         assert chunk.line == line
-        found += csv.reader(io.StringIO(chunk.data.decode()), strict=True)
+        found += (records := list(csv.reader(io.StringIO(chunk.data.decode()), strict=True)))
+        if chunk.paired and records:
+            assert pl.read_csv(chunk.data, has_header=False, infer_schema=False).rows() == [
+                *map(tuple, records)
+            ]
         line += chunk.data.count(b"\n")
-    assert found == rows
+    assert found == list(csv.reader(io.StringIO(text)))
+
+
+def test_a_bare_quote_does_not_join_the_rest_of_the_file(monkeypatch):
+    monkeypatch.setattr(chunks, "MAX_RECORD_BYTES", 1000)
+    stream = io.BytesIO(b'a,5" nail\n' + b"b,c\n" * 1000)
+    assert max(len(c.data) for c in chunks.chunks(b"", lambda: stream.read(100), chunks.Dialect(","))) < 200
 
 
 def test_an_endless_record_is_refused(monkeypatch):

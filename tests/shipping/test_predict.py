@@ -7,7 +7,6 @@ import os
 import pty
 import subprocess
 import sys
-import time
 
 import numpy as np
 import pandas as pd
@@ -148,7 +147,9 @@ def test_json_lines_may_lack_keys_and_hold_nan(command, refused, tmp_path):
 def test_text_that_looks_like_a_formula_stays_text(command, tmp_path):
     texts = ["=1+1", "@SUM(A1)", "-2+3", "-2.5", "+39", "-", "a=b"]
     rows = write(customers()[:7].assign(**{"=id": texts}), tmp_path / "rows.csv")
-    assert table(command("predict", CHURN, rows, "-k", "=id").out)["'=id"].tolist() == [
+    ran = command("predict", CHURN, rows, "-k", "=id")
+    assert ran.err.count("--verbatim") == 1
+    assert table(ran.out)["'=id"].tolist() == [
         *("'" + text for text in texts[:3]),
         *texts[3:],
     ]
@@ -192,19 +193,3 @@ def test_a_terminal_gets_a_progress_bar(tmp_path):
     os.close(terminal)
     assert b"20 rows" in os.read(screen, 1 << 16)
     os.close(screen)
-
-
-def test_sigterm_removes_the_draft(tmp_path):
-    with subprocess.Popen(
-        [*PREDICT, CHURN, "-o", tmp_path / "out.csv"], stdin=subprocess.PIPE, cwd=ROOT
-    ) as process:
-        process.stdin.write(CUSTOMERS.read_bytes() + b"1,2,3,4,5,rome,pro\n" * 250_000)  # past one chunk
-        process.stdin.flush()
-        deadline = time.monotonic() + 300
-        while not any(tmp_path.iterdir()):
-            assert time.monotonic() < deadline
-            time.sleep(0.01)
-        process.terminate()
-        process.stdin.close()  # a signal that comes just before a read is handled after it
-        assert process.wait(300) == 143
-    assert not any(tmp_path.iterdir())

@@ -38,7 +38,8 @@ class TextSink:
             if dtype.is_nested() or dtype == pl.Duration:
                 raise InputError(f"CSV cannot hold the column {name!r}; write .parquet or .jsonl instead")
         if not self.verbatim:
-            names, texts = self._escape(pl.Series(frame.columns)), (pl.String, pl.Categorical, pl.Enum)
+            names = self._escape(pl.Series(frame.columns)).to_list() if first else frame.columns
+            texts = (pl.String, pl.Categorical, pl.Enum)
             frame = pl.DataFrame(
                 (self._escape(column.cast(pl.String)) if column.dtype in texts else column).alias(name)
                 for name, column in zip(names, frame, strict=True)

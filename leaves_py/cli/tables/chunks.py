@@ -26,7 +26,9 @@ class Chunk(NamedTuple):
 
 def count(data: bytes, byte: bytes) -> int:
     """Like `bytes.count`, at vector speed and without the GIL."""
-    return int(np.count_nonzero(np.frombuffer(data, np.uint8) == ord(byte)))
+    letters, step = np.frombuffer(data, np.uint8), 1 << 19  # what is compared at once stays in the cache
+    pieces = (letters[start : start + step] for start in range(0, len(data), step))
+    return sum(int(np.count_nonzero(piece == ord(byte))) for piece in pieces)
 
 
 def chunks(

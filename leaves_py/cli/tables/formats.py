@@ -102,9 +102,7 @@ def _text(stream: IO[bytes], partitions: Partitions, request: Request, size: int
 
     def read() -> bytes:
         try:
-            if text is None:
-                return stream.read(size) + stream.readline(LINE_BYTES)
-            return text.read(size).encode()
+            return _read_lines(stream, size) if text is None else text.read(size).encode()
         except UnicodeError as error:
             raise InputError(f"the table is not {request.encoding} text: {error}") from None
         except (EOFError, zlib.error, gzip.BadGzipFile) as error:
@@ -116,3 +114,13 @@ def _text(stream: IO[bytes], partitions: Partitions, request: Request, size: int
             raise InputError(f"the table is {form}; save it as CSV, Parquet or JSON Lines")
     reader = json_lines if re.match(rb"\s*\{", data) else delimited
     yield from reader.batches(data, read, partitions, request)
+
+
+def _read_lines(stream: IO[bytes], size: int) -> bytes:
+    """At least `size` bytes. In a plain file they end with a line, so that a chunk need not be copied."""
+    if isinstance(stream, io.BufferedReader) and stream.seekable():
+        start = stream.tell()
+        stream.seek(start + size)
+        size += len(stream.readline(LINE_BYTES))
+        stream.seek(start)
+    return stream.read(size)
