@@ -26,7 +26,8 @@ def read_dataset(data: Any, *, allow_nan: bool = False, allow_labels: bool = Fal
     frame = nw.from_native(data, eager_only=True, pass_through=True)
     labels: dict[int, tuple[Label, ...]] = {}
     if isinstance(frame, nw.DataFrame):
-        values, names = np.empty(frame.shape, order="F"), tuple(frame.columns)
+        names: tuple[Hashable, ...] = tuple(frame.columns)
+        values = np.empty(frame.shape, order="F")
         for j, column in enumerate(frame.iter_columns()):
             if allow_labels and column.dtype in (nw.String, nw.Categorical, nw.Enum):
                 values[:, j], labels[j] = _read_labels(column)
@@ -54,7 +55,8 @@ def _read_numbers(column: nw.Series[Any]) -> Array:
         return column.cast(nw.Float64).to_numpy()
     if not column.dtype.is_temporal():
         with suppress(TypeError, ValueError):  # Python objects and categories may be numbers
-            return np.where(column.is_null().to_numpy(), None, column.to_numpy()).astype(np.float64)
+            cells = np.where(column.is_null().to_numpy(), np.nan, column.to_numpy().astype(object))
+            return cells.astype(np.float64)
     message = f"column {column.name!r} has the type {column.dtype}; convert it to numbers, or drop it"
     raise InputError(message, feature=column.name)
 
@@ -81,7 +83,7 @@ def varies(values: Array) -> Array:
     return found
 
 
-def refuse_columns(names: Sequence[Any], chosen: Array, message: str) -> None:
+def refuse_columns(names: Sequence[Any], chosen: Any, message: str) -> None:
     """Raise if a boolean mask has any column, and name those columns at the message's {}."""
     if found := sorted((names[j] for j in np.flatnonzero(chosen).tolist()), key=str):
         raise InputError(message.format(f"column{'s' * (len(found) > 1)} {listed(found)}"), feature=found[0])

@@ -6,7 +6,7 @@ import pytest
 from sklearn.base import clone
 
 from leaves_py.analysis.committee import CommitteeClassifier, classifier, guesses, programs, stages
-from leaves_py.analysis.committee.problem import Problem
+from leaves_py.analysis.committee.problem import Committee, Problem
 from tests.analysis.planted import triangle_in_ring, two_of_eight, xor
 
 
@@ -131,6 +131,15 @@ def test_no_stage_starts_work_after_the_deadline(monkeypatch):
     rng = np.random.default_rng(0)
     fit(rng.normal(size=(500, 60)), rng.integers(2, size=500), time_limit=20)
     assert 14 <= len(steps) <= 22
+
+
+def test_long_steps_of_the_local_search_stay_finite():
+    rng = np.random.default_rng(1)
+    rows = np.column_stack([rng.uniform(-1, 1, (40, 3)), np.ones(40)])
+    problem = Problem(rows, rng.random(40) < 0.5, np.ones(40), np.ones(1), False, np.ones(2), np.full(2, 40))
+    start = Committee(rng.normal(size=(1, 4)) * 1e30, 0)
+    before = problem.cost(start)
+    assert problem.cost(guesses.descend(problem, start, np.eye(4), rng, np.inf)) < before
 
 
 def test_rows_that_contradict_each_other_end_the_search():

@@ -76,12 +76,13 @@ class Graph:
         size, crowded = 4 + len(self.nodes) / 5, len(self.nodes) > 12
         ax = axes(ax, size * (1 if crowded else 1.25), size * (1 if crowded else 0.8))
         place = nx.circular_layout(list(nx.dfs_preorder_nodes(self.to_networkx().to_undirected())))
+        reach = 1.04 if crowded else 1.1
         for node, (x, y) in place.items():
             ax.plot(x, y, "s", color=GREY, markersize=7)
             side = "center" if abs(x) < 0.3 and not crowded else "left" if x > 0 else "right"
             turn = crowded * np.degrees(np.arctan2(y if x > 0 else -y, abs(x)))  # along the radius
             style: dict[str, Any] = {"ha": side, "va": "center", "rotation": turn, "rotation_mode": "anchor"}
-            ax.text(*place[node] * (1.04 if crowded else 1.1), str(node), **style, **LITERAL)
+            ax.text(reach * x, reach * y, str(node), **style, **LITERAL)
         gap = min(0.1, 1.6 / max(len(place), 1))  # a quarter of the way to the next node, at most
         for a, b, at_a, at_b in self.edges:
             # In a crowd, bow inwards, or a short edge would run through the nodes between its ends.

@@ -94,4 +94,4 @@ def _strength(dataset: Dataset, columns: list[int]) -> float:
         or any(len(dataset.labels.get(j, ())) > 2 for j in columns)
     ):
         return np.nan
-    return partial_correlation(np.corrcoef(values.T))
+    return partial_correlation(np.asarray(np.corrcoef(values.T)))

@@ -107,8 +107,9 @@ class CommitteeClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         rng = np.random.default_rng(check_random_state(self.random_state).randint(2**31))
         listing = self.alternatives or self.tolerance > 0
         second_stage = self.minimize_features or listing
-        best, bound = least_cost(problem, rng, start + self.time_limit * (0.7 if second_stage else 0.9))
-        search = FeatureSearch(problem, best, rng, start + 0.97 * self.time_limit)
+        deadline, share = start + 0.97 * self.time_limit, 0.7 if second_stage else 0.95
+        best, bound = least_cost(problem, rng, share * deadline + (1 - share) * monotonic())
+        search = FeatureSearch(problem, best, rng, deadline)
         if second_stage:
             search.minimise()
         sets = {search.best.features: search.best}

@@ -41,7 +41,7 @@ def rule(model: "CommitteeClassifier", X: Array) -> str:
 
 
 def draw(model: "CommitteeClassifier", X: Array, y: Array, ax: "Axes | None") -> "Axes":
-    used = model.coef_.any(axis=0)
+    used = np.asarray(model.coef_.any(axis=0))
     if used.sum() > 2 or len(used) < 2:
         raise InputError(f"a plot shows two features, but the committee uses {used.sum()} of {len(used)}")
     if y.shape != (len(X),):

@@ -79,11 +79,13 @@ def descend(
         wrong[moved] = slope[moved] * problem.signs[moved] > 0
         changes = (problem.class_counts[:, moved] * np.where(wrong[moved], -1, 1)).T
         costs = problem.cost_of(np.vstack([problem.class_counts @ wrong, changes]).cumsum(axis=0))
-        ends = np.r_[crossings[0] - 1, crossings, crossings[-1] + 1]
+        beyond = 1 + 1e-6 * np.abs(crossings).max()
+        ends = np.r_[crossings[0] - beyond, crossings, crossings[-1] + beyond]
         roomy = np.flatnonzero(np.diff(ends) > 1e-9)
         best = rng.choice(roomy[costs[roomy] == costs[roomy].min()])
         if costs[best] <= cost:
             idle *= int(costs[best] == cost)
             planes[member] += direction * (ends[best] + ends[best + 1]) / 2
+            planes[member] /= max(np.abs(planes[member]).max() / 1e9, 1)  # or long steps would compound
             scores[:, member], cost = problem.rows @ planes[member], int(costs[best])
     return committee

@@ -85,6 +85,8 @@ class Problem:
 
 def distinct(rows: Array) -> tuple[Array, Array, Array]:
     """Each distinct row's first position, each row's kind, and each kind's count."""
+    if len(np.unique(rows[:, 0])) == len(rows):  # as with any measurement
+        rows = rows[:, :1]
     # Rows compare far faster as bytes than by `axis=0`. Adding 0 turns -0.0 into 0.0.
     packed = np.ascontiguousarray(rows + 0.0).view(f"V{8 * rows.shape[1]}").ravel()
     return np.unique(packed, return_index=True, return_inverse=True, return_counts=True)[1:]

@@ -120,7 +120,8 @@ class Grower:
         def merit(column: _Candidates) -> Array:
             """The part of the gain that luck does not explain or, if there is none, the shortfall."""
             surplus = column.evidence - cost
-            return np.where(surplus > 0, column.gain * surplus / np.maximum(column.surprise, 1), surplus)
+            share = surplus / np.maximum(column.surprise, 1)
+            return np.asarray(np.where(surplus > 0, column.gain * share, surplus))
 
         column = max(columns, key=lambda column: merit(column).max())
         best = int(merit(column).argmax())
