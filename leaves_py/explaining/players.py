@@ -5,7 +5,7 @@ from itertools import pairwise
 import numpy as np
 
 from leaves_py.forest.arrays import Array, owners, starts_of
-from leaves_py.forest.derived import Part
+from leaves_py.forest.derived import PartKind
 from leaves_py.forest.forest import Forest
 
 
@@ -23,7 +23,7 @@ class Players:
         found = [np.where(raw < 0, self._player(()), raw) if (raw < 0).any() else raw]
         if (derived := reading.derived) is not None:
             features = derived.part_feature if sources is None else sources[derived.part_feature]
-            hashed = (derived.part_kind == Part.HASH) & (features >= 0)  # the tests inside get nothing
+            hashed = (derived.part_kind == PartKind.HASH) & (features >= 0)  # the tests inside get nothing
             teams = [features[a:b][hashed[a:b]].tolist() for a, b in pairwise(derived.part_starts)]
             tables = owners(derived.column_starts)[used[len(own) :] - reading.n_features]
             found.append(np.array([self._player(tuple(sorted(set(teams[t])))) for t in tables], np.int64))

@@ -16,7 +16,7 @@ from leaves_py.forest.trees import seal, seal_starts
 MULTIPLIER = 0x4906BA494954CB65
 
 
-class Part(IntEnum):
+class PartKind(IntEnum):
     """What a part gives for the value x of its feature, which for a category is its int32 hash."""
 
     HASH = 0  # x
@@ -33,7 +33,7 @@ class Derived:
     """
 
     part_starts: Array  # int64 (P + 1,)
-    part_kind: Array  # uint8: a `Part`
+    part_kind: Array  # uint8: a `PartKind`
     part_feature: Array  # int32
     part_operand: Array  # float64
     key_starts: Array  # int64 (P + 1,)
@@ -50,7 +50,7 @@ class Derived:
         seal_starts(self, "key_starts", n_tables, len(self.keys))
         seal_starts(self, "column_starts", n_tables, min(self.n_columns, self.values.size))
         seal(self, (int((np.diff(self.key_starts) + 1) @ np.diff(self.column_starts)),), values=np.float32)
-        if (self.part_kind > max(Part)).any() or not np.diff(self.part_starts).all():
+        if (self.part_kind > max(PartKind)).any() or not np.diff(self.part_starts).all():
             raise ModelError("a combination of categories is empty or has a part of an unknown kind")
         if ((self.keys[1:] <= self.keys[:-1]) & (np.diff(owners(self.key_starts)) == 0)).any():
             raise ModelError("the keys of a table of categories do not ascend")
@@ -58,10 +58,3 @@ class Derived:
     @property
     def n_columns(self) -> int:
         return int(self.column_starts[-1])
-
-    @property
-    def source_features(self) -> Array:
-        """For each column, the one feature that it depends on, or -1 if there are several."""
-        lowest = np.minimum.reduceat(self.part_feature, self.part_starts[:-1])
-        highest = np.maximum.reduceat(self.part_feature, self.part_starts[:-1])
-        return np.repeat(np.where(lowest == highest, lowest, -1), np.diff(self.column_starts))

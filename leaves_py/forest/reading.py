@@ -35,12 +35,6 @@ class Reading:
         """The number of columns that splits can refer to: the features, then the derived ones."""
         return self.n_features + (0 if self.derived is None else self.derived.n_columns)
 
-    @property
-    def source_features(self) -> Array:
-        """int32, for each column: the feature that it stands for, or -1 if it combines several."""
-        own = np.arange(self.n_features, dtype=np.int32)
-        return own if self.derived is None else np.concatenate([own, self.derived.source_features])
-
     def features_behind(self, columns: Array) -> Array:
         """The features that some ascending columns need, ascending."""
         if self.derived is None:

@@ -22,6 +22,15 @@ class SparseBlock(NamedTuple):
 Block: TypeAlias = Array | list[Array] | SparseBlock
 
 
+class Encoded:
+    """Rows that are coded already: a float64 matrix, filled by a `Layout` of the encoder's `records`."""
+
+    __slots__ = ("matrix",)
+
+    def __init__(self, matrix: Array) -> None:
+        self.matrix = matrix
+
+
 class Rows(Protocol):
     """One call's input, already matched to the model. `block` may be called from several threads."""
 
@@ -39,5 +48,9 @@ class Rows(Protocol):
     @property
     def bytes_per_row(self) -> int:
         """About how much memory `block` allocates for each row; callers size their blocks by it."""
+
+    @property
+    def dtypes(self) -> bytes:
+        """Each feature's NumPy type character, as scikit-learn would see it; empty if all are float64."""
 
     def block(self, start: int, stop: int) -> Block: ...

@@ -1,32 +1,34 @@
-"""Single values: which Python objects are numbers, text or missing, and why one is refused."""
+"""Single values: which Python objects are numbers, labels or missing, and why one is refused."""
 
-import reprlib
+import re
 import sys
-from collections.abc import Sequence
+from collections.abc import Hashable, Iterable, Sequence
+from contextlib import suppress
+from datetime import date, datetime, time, timedelta
 from numbers import Real
 from typing import Any
 
 import numpy as np
 
-from leaves_py.forest.schema import Label
+from leaves_py.errors import ROW, InputError, brief, brief_list
+from leaves_py.forest.labels import DAY, SECOND, Date, Duration, Interval, Label, Period
+
+listed = brief_list
 
 # What the values of a column are, as far as they tell which features have labels.
 EMPTY, NUMBERS, TEXT, CATEGORIES = range(4)
 
-REASONS = {
+_REASONS = {
     "type": "which is not a number, a string or a missing value",
     "encoding": "which is not valid UTF-8 text",
-    "number": "but its labels are strings, such as {labels}. Pass a label",
-    "unseen": "a label not seen in training ({labels}). To score it as missing, load with unseen='missing'",
+    "index": "which points beyond the categories of its column",
+    "missing": "but the model cannot take a missing value there. Fill it as was done in training",
     "absent": "but CatBoost has no missing category. Fill it with the text that stood for one in training",
     "fraction": "but CatBoost's categories are strings or integers",
 }
-TEXT_REASONS = {
-    "numeric": "but the model needs a number there",
-    "codes": "but the model needs a category code there. Labels need named input, such as a frame or a dict, "
-    "and a model that has them in its file or from categories=",
-}
-LABELS_ARE_NUMBERS = "but its labels are numbers, such as {labels}"
+_SORTS = {"str": "strings", "int": "numbers", "float": "numbers", "bool": "numbers", "mixed": "others"}
+_NANOSECONDS = {"W": 7 * DAY, "D": DAY, "h": 3600 * SECOND, "m": 60 * SECOND, "s": SECOND}
+_NANOSECONDS |= {"ms": 10**6, "us": 10**3, "ns": 1}
 
 
 class BadValue(Exception):
@@ -35,21 +37,37 @@ class BadValue(Exception):
     def __init__(self, reason: str, value: object, row: int) -> None:
         self.reason, self.value, self.row = reason, value, row
 
-    def message(self, feature: str, kind: str, labels: Sequence[Label]) -> str:
-        reason = TEXT_REASONS.get(kind, LABELS_ARE_NUMBERS) if self.reason == "text" else REASONS[self.reason]
-        reason = reason.format(labels=listed(labels))
-        return f"{feature} is {brief(self.value)} in row {self.row}, {reason}"
+    def error(self, feature: str | int, kind: str, labels: Sequence[Label]) -> InputError:
+        subject = f"the feature {feature!r}" if isinstance(feature, str) else f"feature {feature}"
+        option, remedy = None, ""
+        if self.reason == "categories":
+            cause = f"{subject} is a category column, but the model file does not tell its labels"
+            return InputError(cause, feature=feature, option="categories", remedy=ask_for_labels(feature))
+        if self.reason == "unseen":
+            reason = f"a label not seen in training ({brief_list(labels)})"
+            option, remedy = "unseen", "To score it as missing, load with unseen='missing'"
+        elif self.reason == "new":
+            reason = f"a label not seen in training ({brief_list(labels)})"
+        elif self.reason != "sort":
+            reason = _REASONS[self.reason]
+        elif kind == "numeric":
+            reason = "but the model needs a number there"
+        elif kind == "codes":
+            reason, option = "but the model needs a category code there", "categories"
+            remedy = (
+                "Labels need a frame or a dict, and a model that has them in its file or from categories="
+            )
+        else:
+            reason = f"but its labels are {_SORTS.get(kind, kind + 's')}, such as {brief_list(labels)}"
+        cause = f"{subject} is {brief(self.value)} in {ROW}, {reason}"
+        return InputError(cause, row=self.row, feature=feature, option=option, remedy=remedy)
 
 
-def brief(value: object) -> str:
-    shortener = reprlib.Repr()
-    shortener.maxstring = shortener.maxother = 80
-    return shortener.repr(value)
-
-
-def listed(items: Sequence[object], most: int = 8) -> str:
-    more = f" and {len(items) - most:,} more" if len(items) > most else ""
-    return ", ".join(map(brief, items[:most])) + more
+def ask_for_labels(feature: str | int) -> str:
+    return (
+        f"Load it with categories={{{feature!r}: [its labels in training order], ...}}, giving range(n) for "
+        "a column of plain codes, or pass an array of codes"
+    )
 
 
 def instance_of(value: object, module: str, name: str) -> bool:
@@ -57,10 +75,17 @@ def instance_of(value: object, module: str, name: str) -> bool:
     return isinstance(value, getattr(sys.modules.get(module), name, ()))
 
 
-def as_scalar(value: Any, row: int) -> Label | None:
-    """The built-in number or string that an object stands for, or None if it marks a missing value."""
-    if value is None or isinstance(value, str | int | float):
+def as_label(value: Any, row: int = 0) -> Label | None:
+    """The plain number, string or other label that an object stands for, or None if it is a null.
+
+    NaN stays NaN. Anything else raises `BadValue`.
+    """
+    if value is None or isinstance(value, bool | Date | Duration | Period | Interval):
         return value
+    if isinstance(value, str):
+        return str.__str__(value)
+    if isinstance(value, int | float):
+        return float(value) if isinstance(value, float) else int(value)
     if isinstance(value, bytes):
         try:
             return value.decode()
@@ -74,23 +99,67 @@ def as_scalar(value: Any, row: int) -> Label | None:
     elif instance_of(value, "decimal", "Decimal"):
         if value.is_nan():
             return None
-        return (
-            int(value)
-            if value.adjusted() < 40 and value.is_finite() and value == int(value)
-            else float(value)
-        )
+        is_whole = value.adjusted() < 40 and value.is_finite() and value == int(value)
+        return int(value) if is_whole else float(value)
     elif type(value).__name__ in ("NAType", "NaTType", "MaskedConstant"):
         return None
-    elif isinstance(value, np.ndarray) and value.ndim == 0 and value.dtype != object:
-        return as_scalar(value[()], row)
-    elif instance_of(value, "pyarrow", "Scalar"):
-        return as_scalar(value.as_py(), row)
+    elif instance_of(value, "pyarrow", "Scalar") and not instance_of(value, "pyarrow", "ExtensionScalar"):
+        return as_label(value.as_py(), row)
+    elif getattr(value, "shape", None) == () and np.asarray(value).dtype != object:  # or a tensor
+        return as_label(np.asarray(value)[()], row)
+    return _as_time_or_interval(value, row)
+
+
+def _as_time_or_interval(value: Any, row: int) -> Label | None:
+    if isinstance(value, date):
+        return Date.of(value if isinstance(value, datetime) else datetime.combine(value, time()))
+    if isinstance(value, timedelta):
+        return Duration.of(value)
+    if isinstance(value, np.datetime64 | np.timedelta64):
+        if np.isnat(value):
+            return None
+        is_date = isinstance(value, np.datetime64)
+        value = value.astype("M8[D]") if is_date and np.datetime_data(value.dtype)[0] in "YM" else value
+        unit, step = np.datetime_data(value.dtype)
+        if unit in _NANOSECONDS:
+            return (Date if is_date else Duration)(int(value.astype(np.int64)) * step * _NANOSECONDS[unit])
+    elif instance_of(value, "pandas", "Period"):
+        return Period(int(value.ordinal), value.freqstr)
+    elif instance_of(value, "pandas", "Interval"):
+        ends: list[Any] = [as_label(end, row) for end in (value.left, value.right)]
+        return Interval(ends[0], ends[1], value.closed)
     raise BadValue("type", value, row)
+
+
+def sort_of(label: Label) -> Hashable:
+    """Labels of different sorts are never equal, so one for the other is a mistake, not an unseen label."""
+    if isinstance(label, Date):
+        return Date, label.zoned
+    return label.frequency if isinstance(label, Period) else type(label)
+
+
+def from_text(text: str, examples: Iterable[Label]) -> Label | None:
+    """The label like one of these that the text spells, or None. A period or a duration stays text."""
+    for like in examples:
+        with suppress(ValueError):
+            if isinstance(like, Date):
+                return Date.of(datetime.fromisoformat(text))
+            if isinstance(like, int | float):
+                return float(text)
+        if not isinstance(like, Interval):
+            if re.sub("[0-9]+", "0", text) == re.sub("[0-9]+", "0", str(like)):
+                return text
+        elif len(text) < 200 and (parts := re.fullmatch(r"([(\[])([^,]*), ?([^,]*)([)\]])", text)):
+            left, right = (from_text(end, [like.left]) for end in (parts[2], parts[3]))
+            closed = {"(]": "right", "[)": "left", "[]": "both", "()": "neither"}[parts[1] + parts[4]]
+            if left is not None and right is not None:
+                return Interval(left, right, closed)  # type: ignore[arg-type]
+    return None
 
 
 def evidence_of(value: object) -> int:
     try:
-        scalar = as_scalar(value, 0)
+        label = as_label(value)
     except BadValue:
         return EMPTY  # reading the value will name the fault
-    return EMPTY if scalar is None or scalar != scalar else TEXT if isinstance(scalar, str) else NUMBERS
+    return EMPTY if label is None or label != label else TEXT if isinstance(label, str) else NUMBERS

@@ -54,7 +54,7 @@ def test_unaligned_masked_and_object_arrays():
         (np.zeros((2, 2, 4)), r"shape \(2, 2, 4\)"),
         (np.array(1.0), r"shape \(\)"),
         (np.zeros((1, 4), complex), "not a number"),
-        (np.zeros((1, 4), "M8[ns]"), "not a number"),
+        (np.zeros((1, 4), "M8[ns]"), "1970-01-01 .* needs a number"),
         (np.ones((1, 4), str), "'age' is '1'"),
         (sparse.csr_array((2, 4), dtype=complex), "complex128"),
     ],

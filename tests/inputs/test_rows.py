@@ -109,10 +109,10 @@ def test_an_integer_beyond_floats_is_infinite():
         (defaultdict(float, age=1, spend=1, city=None), "lacks the feature 'plan'"),
         ([ROW] * 300 + [ROW | {"age": "30"}], "'age' is '30' in row 300, but the model needs a number"),
         (ROW | {"spend": 1j}, "'spend' is 1j"),
-        (ROW | {"spend": np.timedelta64(1, "s")}, "'spend' is .*not a number"),
-        (ROW | {"spend": [1]}, r"'spend' is \[1\]"),
+        (ROW | {"spend": np.timedelta64(1, "s")}, "'spend' is .*needs a number"),
+        (ROW | {"spend": [[1]]}, r"'spend' is \[1\]"),
         (ROW | {"city": "\ud800"}, "'city' is .* not valid UTF-8"),
-        ([ROW, [1, 2, 3, 1]], "row 1 is .* but row 0 is a dict"),
+        ([ROW, [1, 2, 3, 1]], "row 1 is .* but the first row is a dict"),
         ([[1, 2, 3, 1], 5], "row 1 is 5"),
         ([[1, 2, 3, 1], [1, 2, 3]], "row 1 has 3 values, but the model has 4 features"),
         ([1, 2, 3], "3 values, but the model has 4"),
@@ -144,7 +144,7 @@ def test_reading_leaks_no_reference():
 def test_an_encoder_frees_its_model_without_the_cycle_collector():
     ensemble = loading.read_object(shop.booster("lightgbm"))
     encoder, alive = leaves_py.Model(ensemble)._encoder, weakref.ref(ensemble.schema)
-    encoder.quick(ROW)
+    encoder.at_once(ROW)
     gc.disable()
     try:
         del encoder, ensemble
@@ -155,5 +155,5 @@ def test_an_encoder_frees_its_model_without_the_cycle_collector():
 
 def test_a_row_that_is_still_held_is_not_overwritten():
     encoder = leaves_py.load(shop.booster("lightgbm"))._encoder
-    rows = [encoder.quick(ROW | {"age": age})[None] for age in (1, 2)]
+    rows = [encoder.at_once(ROW | {"age": age})[None] for age in (1, 2)]
     assert [row[0, 0] for row in rows] == [1, 2]

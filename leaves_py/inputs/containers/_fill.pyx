@@ -1,5 +1,6 @@
 """Reads a range of rows from columns: as views where they already hold floats, else into new memory."""
 
+cimport cython
 cimport numpy as cnp
 from cpython.object cimport PyObject
 from cpython.ref cimport Py_INCREF
@@ -62,7 +63,19 @@ cdef inline bint is_null(const Chunk* chunk, int64_t i) noexcept nogil:
 
 
 cdef inline double null_in(const Chunk* chunk, Coder coder, Py_ssize_t row) except? -1 nogil:
-    return NAN if chunk.null_is_nan and not coder.hashed else code_of_null(coder, row)
+    return code_of_float(coder, NAN, row) if chunk.null_is_nan else code_of_null(coder, row)
+
+
+cdef bint holds_nan(const cython.floating* values, Py_ssize_t n, Py_ssize_t step) noexcept nogil:
+    cdef Py_ssize_t i
+    cdef cython.floating found = 0  # of the values' own width, or the loop is not vectorised
+    if step == 1:
+        for i in range(n):
+            found = 1 if values[i] != values[i] else found
+    else:
+        for i in range(n):
+            found = 1 if values[i * step] != values[i * step] else found
+    return found != 0
 
 
 cdef void copy_numbers(const number* data, const Chunk* chunk, Span span) noexcept nogil:
@@ -99,7 +112,7 @@ cdef int read_indices(const number* data, const Chunk* source, Span span, Coder 
             index |= -<int64_t>is_null(&chunk, span.start + i)
             if <uint64_t>index + 1 > <uint64_t>n_entries:
                 with gil:
-                    raise InputError(f"row {span.row + i} points beyond the categories of its column")
+                    raise BadValue("index", index, span.row + i)
             code = -INFINITY if known == NULL else known[index + 1]
             if code == -INFINITY:
                 if index < 0:
@@ -123,7 +136,8 @@ cdef int read_numbers(const number* data, const Chunk* chunk, Span span, Coder c
             return read_indices(data, chunk, span, coder)
     if coder.plain:
         copy_numbers(data, chunk, span)
-        return 0
+        if not coder.complete or not holds_nan(span.out, span.stop - span.start, 1):
+            return 0
     for i in range(span.stop - span.start):
         value = (<const number*>(<const char*>data + (span.start + i) * chunk.stride))[0]
         if is_null(chunk, span.start + i):
@@ -252,17 +266,60 @@ cdef object view_of(Column column, int64_t start, int64_t stop):
     return view
 
 
+cdef bint view_holds_nan(cnp.ndarray view) noexcept:
+    cdef Py_ssize_t step = view.strides[0] // cnp.PyArray_ITEMSIZE(view)
+    if cnp.PyArray_TYPE(view) == cnp.NPY_DOUBLE:
+        return holds_nan(<const double*>view.data, view.shape[0], step)
+    return holds_nan(<const float*>view.data, view.shape[0], step)
+
+
+cdef int fill(double* out, int64_t n, double value) noexcept:
+    cdef int64_t i
+    for i in range(n):
+        out[i] = value
+    return 0
+
+
+cdef inline bint repeats(const Chunk* chunk) noexcept:
+    """Whether the chunk is one value, broadcast."""
+    return not chunk.stride and chunk.type != BITS and chunk.valid == NULL and chunk.masked == NULL
+
+
+cdef bint holds_its_codes(Column column) except -1:
+    """Whether a category column's labels are 0, 1, 2, ..., so that labels and codes are the same."""
+    cdef const Chunk* labels
+    cdef Py_ssize_t number
+    cdef int64_t i
+    cdef double label
+    for number in range(column.n_chunks):
+        labels = column.chunks[number].dictionary
+        for i in range(labels.length):
+            if not column.holds_numbers:
+                return False
+            read_chunk(labels, Span(i, i + 1, 0, &label), NUMERIC)
+            if label != i:
+                return False
+    return True
+
+
 cdef int read_feature(
     Layout layout, Py_ssize_t feature, object source, int64_t start, int64_t stop, double* out
 ) except -1:
     cdef Coder coder = layout.coders[feature]
     cdef Span span = Span(start, stop, start, out)
+    if source is None:
+        return fill(out, stop - start, layout.defaults[feature])
     if type(source) is not Column:
         source, span.start, span.stop = source.part(start, stop), 0, stop - start
     cdef Column column = <Column?>source
     if span.stop > column.length:
         raise InputError("a column changed its length while it was read")
     try:
+        if coder.refuses_categories and column.is_dictionary and not holds_its_codes(column):
+            raise BadValue("categories", None, start)
+        if column.n_chunks == 1 and repeats(column.chunks) and stop > start:
+            read_column(column, Span(0, 1, start, out), coder)
+            return fill(out, stop - start, out[0])
         if stop - start < ROWS_WORTH_THE_GIL or coder.hashed or column.holds_objects:
             return read_column(column, span, coder)
         with nogil:
@@ -272,7 +329,10 @@ cdef int read_feature(
 
 
 cdef bint needs_no_coding(Layout layout, Py_ssize_t feature, object source) noexcept:
-    return type(source) is Column and (<Column>source).holds_numbers and (<Coder>layout.coders[feature]).plain
+    if type(source) is not Column or not (<Column>source).holds_numbers:
+        return False
+    cdef Coder coder = <Coder>layout.coders[feature]
+    return coder.plain and not (coder.refuses_categories and (<Column>source).is_dictionary)
 
 
 def read_block(Layout layout not None, list columns not None, int64_t start, int64_t stop, bint views):
@@ -280,27 +340,47 @@ def read_block(Layout layout not None, list columns not None, int64_t start, int
     cdef cnp.ndarray matrix = None, values
     cdef Py_ssize_t feature, place
     cdef list block = None
+    cdef Coder coder
     if views and layout.width and stop > start:
         block = [None] * layout.width
     else:
         matrix = cnp.PyArray_EMPTY(2, shape, cnp.NPY_DOUBLE, True)
     for feature in range(min(len(columns), len(layout.coders))):
         source, place = columns[feature], layout.places[feature]
-        if layout.coders[feature] is None or (place < 0 and needs_no_coding(layout, feature, source)):
+        coder = layout.coders[feature]
+        if coder is None:
             continue
+        if (place < 0 or block is not None) and needs_no_coding(layout, feature, source):
+            if place < 0 and not (coder.complete and stop > start):
+                continue
+            view = view_of(source, start, stop)
+            if view is not None and not (coder.complete and view_holds_nan(view)):
+                if place >= 0:
+                    block[place] = view
+                continue
         if place < 0:
             values = cnp.PyArray_EMPTY(1, shape, cnp.NPY_DOUBLE, False)
         elif block is None:
             read_feature(layout, feature, source, start, stop, <double*>matrix.data + place * shape[0])
             continue
         else:
-            if needs_no_coding(layout, feature, source):
-                block[place] = view_of(source, start, stop)
-                if block[place] is not None:
-                    continue
             values = block[place] = cnp.PyArray_EMPTY(1, shape, cnp.NPY_DOUBLE, False)
         read_feature(layout, feature, source, start, stop, <double*>values.data)
     return matrix if block is None else block
+
+
+def lacks_values(cnp.ndarray array not None):
+    """Whether a float array of one or two dimensions holds NaN."""
+    if cnp.PyArray_IS_C_CONTIGUOUS(array) or cnp.PyArray_IS_F_CONTIGUOUS(array):
+        if cnp.PyArray_TYPE(array) == cnp.NPY_DOUBLE:
+            return holds_nan(<const double*>array.data, cnp.PyArray_SIZE(array), 1)
+        return holds_nan(<const float*>array.data, cnp.PyArray_SIZE(array), 1)
+    if cnp.PyArray_NDIM(array) == 1:
+        return view_holds_nan(array)
+    for line in array if abs(array.strides[0]) > abs(array.strides[1]) else array.T:
+        if view_holds_nan(line):
+            return True
+    return False
 
 
 def count_copied(Layout layout not None, list columns not None):

@@ -6,10 +6,13 @@ from leaves_py.inputs.labels._coder import Layout
 from leaves_py.inputs.labels.features import Features
 
 class Records:
-    def __init__(
-        self, features: Features, finish: Callable[[Array], Array] | None, lists_arrays: bool
-    ) -> None:
-        """`quick` passes its result through `finish`, and with `lists_arrays` takes small arrays too."""
+    def __init__(self, features: Features, finish: Callable[[Array], Array] | None) -> None:
+        """`at_once` passes its result through `finish`."""
+    @property
+    def undecided(self) -> tuple[int, ...]:
+        """The features whose values decide the layout of named rows."""
     def layout(self, rows: Sequence[Any], by_name: bool) -> Layout: ...
     def read(self, layout: Layout, rows: Sequence[Any], by_name: bool, start: int, stop: int) -> Array: ...
-    def quick(self, X: object) -> Array | None: ...
+    def read_row(self, layout: Layout, row: Any, by_name: bool, number: int) -> Array:
+        """One row, which errors call by its `number`."""
+    def at_once(self, X: object) -> Array | None: ...

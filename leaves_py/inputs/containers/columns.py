@@ -23,7 +23,7 @@ class Converted:
         return from_numpy(self._convert(self._values[start:stop]))
 
 
-Source: TypeAlias = Column | Converted
+AnyColumn: TypeAlias = Column | Converted
 
 
 def _objects(values: Any) -> Array:
@@ -43,29 +43,29 @@ def _native(values: Array) -> Array:
         return values.astype(kinds.get(values.dtype.kind, object))
 
 
-def of_numpy(values: Array) -> Source:
+def of_numpy(values: Array) -> AnyColumn:
     if type(values) is np.ndarray:
         return from_numpy(values) or Converted(values, _native)
     mask = np.ma.getmaskarray(values) if instance_of(values, "numpy.ma", "MaskedArray") else None
     return from_numpy(np.asarray(values), mask) or Converted(values, _native)
 
 
-def of_arrow(values: Any) -> Source:
+def of_arrow(values: Any) -> AnyColumn:
     """Anything that has the Arrow PyCapsule interface."""
     if hasattr(values, "__arrow_c_stream__"):
         return from_arrow_stream(values.__arrow_c_stream__()) or Converted(values, _objects)
     return from_arrow_array(*values.__arrow_c_array__()) or Converted(values, _objects)
 
 
-def of_polars(values: Any) -> Source:
+def of_polars(values: Any) -> AnyColumn:
     if values.dtype.is_object():  # exported as bare pointers
         return Converted(values, _objects)
     return of_arrow(values)
 
 
-def of_pandas(values: Any) -> Source:
+def of_pandas(values: Any) -> AnyColumn:
     """The array behind a pandas column."""
-    found: Source | None = None
+    found: AnyColumn | None = None
     if isinstance(values, np.ndarray):
         return of_numpy(values)
     if instance_of(values, "pandas", "Categorical"):
@@ -81,7 +81,7 @@ def of_pandas(values: Any) -> Source:
     return found.with_nan_for_null() if isinstance(found, Column) else Converted(values, _objects)
 
 
-def of_any(values: Any) -> Source | None:
+def of_any(values: Any) -> AnyColumn | None:
     """None if the object is not a column."""
     if isinstance(values, np.ndarray):
         return of_numpy(values) if values.ndim == 1 else None
@@ -99,8 +99,21 @@ def of_any(values: Any) -> Source | None:
     return of_any(np.asarray(values)) if is_array else None
 
 
-def evidence(column: Source) -> int:
+def repeated(value: object, n_rows: int) -> AnyColumn:
+    cell = np.empty(1, object)
+    cell[0] = value
+    return of_numpy(np.broadcast_to(cell, n_rows))
+
+
+def type_character(dtype: object) -> bytes:
+    """scikit-learn keeps NumPy's own numbers as they are, and makes float64 of all else."""
+    return dtype.char.encode() if isinstance(dtype, np.dtype) and dtype.kind in "biuf" else b"d"
+
+
+def evidence(column: AnyColumn | None) -> int:
     """What a column holds: text, categories, numbers or only missing values."""
+    if column is None:
+        return EMPTY
     if isinstance(column, Column):
         return _fill.evidence(column)
     for start in range(0, column.length, ROWS_PER_LOOK):

@@ -1,84 +1,145 @@
 """Takes a model's columns out of a frame, or out of a dict of columns."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping, Sequence
 from importlib import import_module
 from importlib.util import find_spec
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from leaves_py.errors import InputError
+from leaves_py.errors import InputError, brief
 from leaves_py.inputs.containers import columns
-from leaves_py.inputs.containers.columns import Source
-from leaves_py.inputs.names import Names
-from leaves_py.inputs.values import brief, instance_of
+from leaves_py.inputs.containers.columns import AnyColumn
+from leaves_py.inputs.names import ABSENT, Names
+from leaves_py.inputs.values import BadValue, as_label, instance_of
+from leaves_py.runtime.lazy import importing
 
 
-def of_pandas(frame: Any, names: Names) -> list[Source]:
-    # Making a Series of each column would cost more than scoring a thousand rows.
-    array_at = getattr(frame, "_get_column_array", lambda position: frame.iloc[:, position].array)
-    return [columns.of_pandas(array_at(position)) for position in names.in_frame(frame.columns.tolist())]
+class Frame(NamedTuple):
+    columns: list[AnyColumn | None]  # for each feature; None if it is absent or is not read
+    n_rows: int
+    flush: bool = True  # LightGBM takes tiny values in Arrow data as they are
+    dtypes: Callable[[], bytes] = bytes
 
 
-def of_polars(frame: Any, names: Names) -> list[Source]:
-    return [columns.of_polars(frame.to_series(position)) for position in names.in_frame(frame.columns)]
+class Frames:
+    def __init__(self, names: Names, dropped: Sequence[int]) -> None:
+        self._names, self._dropped = names, dropped
+
+    def split(self, X: Any) -> Frame | None:
+        """None if X is no frame."""
+        if instance_of(X, "pandas", "DataFrame"):
+            return self._of_pandas(X)
+        if instance_of(X, "polars", "DataFrame"):
+            found = self._each(X.columns, lambda at: columns.of_polars(X.to_series(at)))
+            return Frame(found, X.height, flush=False)
+        if instance_of(X, "pyarrow", "Table") or instance_of(X, "pyarrow", "RecordBatch"):
+            return self._of_arrow(X)
+        if isinstance(X, np.ndarray):
+            return self._of_records(X) if X.dtype.names and X.ndim == 1 else None
+        if isinstance(X, Mapping):
+            return self._of_mapping(X)
+        if instance_of(X, "polars", "LazyFrame"):
+            raise InputError("the input is a lazy frame. Call collect() on it first")
+        if instance_of(X, "narwhals", "DataFrame"):
+            return self.split(X.to_native())
+        # The frames of other libraries (DuckDB, Modin, cuDF) have names, so they must not pass for arrays.
+        streams = hasattr(X, "__arrow_c_stream__")
+        if hasattr(X, "columns") or hasattr(X, "schema") or (streams and not hasattr(X, "__array__")):
+            return self.split(_converted(X))
+        return None
+
+    def _read(self, positions: Sequence[int]) -> Sequence[int]:
+        """The positions, without those of dropped features."""
+        if self._dropped:
+            positions = list(positions)
+            for feature in self._dropped:
+                positions[feature] = ABSENT
+        return positions
+
+    def _each(self, keys: list[Any], column_at: Callable[[int], AnyColumn]) -> list[AnyColumn | None]:
+        return [None if at == ABSENT else column_at(at) for at in self._read(self._names.in_frame(keys))]
+
+    def _of_pandas(self, frame: Any) -> Frame:
+        # Making a Series of each column would cost more than scoring a thousand rows.
+        array_at = getattr(frame, "_get_column_array", lambda at: frame.iloc[:, at].array)
+        keys = frame.columns.tolist()
+        found = self._each(keys, lambda at: columns.of_pandas(array_at(at)))
+        return Frame(found, len(frame), dtypes=lambda: self._dtypes(keys, lambda at: array_at(at).dtype))
+
+    def _dtypes(self, keys: list[Any], dtype_at: Callable[[int], Any]) -> bytes:
+        dtypes = (None if at == ABSENT else dtype_at(at) for at in self._names.in_frame(keys))
+        return b"".join(map(columns.type_character, dtypes))
+
+    def _of_arrow(self, table: Any) -> Frame:
+        found = self._each(table.schema.names, lambda at: columns.of_arrow(table.column(at)))
+        return Frame(found, table.num_rows, flush=False)
+
+    def _of_records(self, array: Any) -> Frame:
+        keys = list(array.dtype.names)
+        found = self._each(keys, lambda at: _column(keys[at], array[keys[at]]))
+        return Frame(found, len(array), dtypes=lambda: self._dtypes(keys, array.dtype.__getitem__))
+
+    def _of_mapping(self, mapping: Mapping[Any, Any]) -> Frame | None:
+        """None if the dict is one row. Beside a column, a scalar stands for every row."""
+        self._names.require()
+        items = list(mapping.items())
+        positions = self._read(self._names.in_named(list(mapping)))
+        found = {at: _column(*items[at]) for at in positions if at != ABSENT and not _is_scalar(items[at][1])}
+        if not found:
+            return None
+        first, *others = found
+        n_rows = found[first].length
+        for at in others:
+            if found[at].length != n_rows:
+                key, length = items[at][0], found[at].length
+                cause = f"the column {key!r} has {length} rows, but {items[first][0]!r} has {n_rows}"
+                raise InputError(cause, feature=str(key))
+        _check_indexes([items[at] for at in found])
+        for at in set(positions).difference(found, [ABSENT]):
+            found[at] = columns.repeated(items[at][1], n_rows)
+        return Frame([found.get(at) for at in positions], n_rows)
 
 
-def of_arrow(table: Any, names: Names) -> list[Source]:
-    return [columns.of_arrow(table.column(position)) for position in names.in_frame(table.schema.names)]
+def _is_scalar(value: object) -> bool:
+    if isinstance(value, list | tuple) or getattr(value, "ndim", 0):
+        return False
+    try:
+        as_label(value)
+    except BadValue:  # unless it is a column, reading it will name the fault
+        return columns.of_any(value) is None
+    return True
 
 
-def of_records(array: Any, names: Names) -> list[Source]:
-    keys = list(array.dtype.names)
-    return _of_values([(keys[position], array[keys[position]]) for position in names.in_frame(keys)])
+def _column(key: object, values: Any) -> AnyColumn:
+    if (column := columns.of_any(values)) is None:
+        cause = f"{key!r} is {brief(values)}, but a feature must be a value or a column of one dimension"
+        raise InputError(cause, feature=str(key))
+    return column
 
 
-def of_mapping(mapping: Mapping[Any, Any], names: Names) -> list[Source] | None:
-    """None if the dict is one row."""
-    names.require()
-    items = list(mapping.items())
-    items = [items[position] for position in names.in_named(list(mapping))]
-    return None if columns.of_any(items[0][1]) is None else _of_values(items)
-
-
-def _of_values(items: list[tuple[Any, Any]]) -> list[Source]:
-    found: list[Source] = []
-    for key, values in items:
-        if (column := columns.of_any(values)) is None:
+def _check_indexes(items: list[tuple[Any, Any]]) -> None:
+    """pandas would align Series by their indexes, where we take rows in order."""
+    series = [(key, values) for key, values in items if instance_of(values, "pandas", "Series")]
+    for key, values in series[1:]:
+        if not values.index.equals(series[0][1].index):
             raise InputError(
-                f"{key!r} is {brief(values)}, but each feature must be a column of one dimension"
+                f"the Series {key!r} and {series[0][0]!r} have different indexes. "
+                "Align them with pandas.DataFrame(...), or pass their to_numpy() to take rows in order",
+                feature=str(key),
             )
-        if found and column.length != found[0].length:
-            raise InputError(
-                f"the column {key!r} has {column.length} rows, but {items[0][0]!r} has {found[0].length}"
-            )
-        found.append(column)
-    return found
 
 
-def split(X: Any, names: Names) -> tuple[list[Source], bool] | None:
-    """A column for each feature, and whether the trainer flushes tiny values. None if X is no frame."""
-    if instance_of(X, "pandas", "DataFrame"):
-        return of_pandas(X, names), True
-    if instance_of(X, "polars", "DataFrame"):
-        return of_polars(X, names), False
-    if instance_of(X, "pyarrow", "Table") or instance_of(X, "pyarrow", "RecordBatch"):
-        return of_arrow(X, names), False
-    if isinstance(X, np.ndarray):
-        return (of_records(X, names), True) if X.dtype.names and X.ndim == 1 else None
-    if isinstance(X, Mapping):
-        return None if (found := of_mapping(X, names)) is None else (found, True)
-    if instance_of(X, "polars", "LazyFrame"):
-        raise InputError("the input is a lazy frame. Call collect() on it first")
-    if instance_of(X, "narwhals", "DataFrame"):
-        return split(X.to_native(), names)
-    if hasattr(X, "columns") or hasattr(X, "schema"):
-        return _of_other(X, names)
-    return None
-
-
-def _of_other(frame: Any, names: Names) -> tuple[list[Source], bool] | None:
-    """The frames of other libraries (DuckDB, Modin, cuDF) have names, so they must not pass for arrays."""
-    if hasattr(frame, "__arrow_c_stream__") and find_spec("pyarrow"):
-        return split(import_module("pyarrow").table(frame), names)
-    raise InputError(f"the input is a {type(frame).__name__}. Convert it to a pandas, Polars or Arrow frame")
+def _converted(frame: Any) -> Any:
+    """Another library's frame, as one of PyArrow or Polars."""
+    kind = type(frame).__name__
+    if not hasattr(frame, "__arrow_c_stream__"):
+        raise InputError(f"the input is a {kind}. Convert it to a pandas, Polars or Arrow frame")
+    with importing:
+        library = next((import_module(name) for name in ("pyarrow", "polars") if find_spec(name)), None)
+    if library is None:
+        raise InputError(f"the input is a {kind}, which is read through PyArrow or Polars. Install either")
+    try:
+        return library.table(frame) if library.__name__ == "pyarrow" else library.DataFrame(frame)
+    except (ValueError, TypeError, OSError) as error:
+        raise InputError(f"the input is a {kind} that does not give a table: {error}") from error

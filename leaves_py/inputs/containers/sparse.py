@@ -8,6 +8,8 @@ from leaves_py.errors import InputError
 from leaves_py.forest.schema import Schema
 from leaves_py.inputs.blocks import SparseBlock
 from leaves_py.inputs.containers._sparse import survey
+from leaves_py.inputs.containers.columns import type_character
+from leaves_py.inputs.values import BadValue
 
 DAMAGED = "the sparse matrix is damaged: an index or a row offset is out of range"
 
@@ -25,9 +27,13 @@ class SparseRows:
         self._dtype = (
             matrix.dtype if matrix.dtype in (np.float32, np.float64) else np.dtype(schema.array_cast)
         )
-        self._n_features = schema.n_features
+        self._schema, self._n_features = schema, schema.n_features
         copied = 8 * (matrix.dtype != self._dtype) + 4 * (matrix.indices.dtype != np.int32)
         self.bytes_per_row = 8 + max(copied, 2) * len(matrix.data) // max(self.n_rows, 1)
+
+    @property
+    def dtypes(self) -> bytes:
+        return type_character(self._matrix.dtype) * self._n_features
 
     def block(self, start: int, stop: int) -> SparseBlock:
         matrix = self._matrix
@@ -48,4 +54,9 @@ class SparseRows:
         if data.dtype != self._dtype or not data.flags.carray:
             with np.errstate(over="ignore"):
                 data = data.astype(self._dtype, order="C")
+        if self._schema.complete and len(holes := np.flatnonzero(np.isnan(data))):
+            for hole in holes[np.isin(indices[holes], self._schema.complete)][:1]:
+                row, feature = start + int(np.searchsorted(indptr, hole, "right")) - 1, int(indices[hole])
+                key = (self._schema.feature_names or range(self._n_features))[feature]
+                raise BadValue("missing", np.nan, row).error(key, "numeric", ())
         return SparseBlock(data, indices, indptr)

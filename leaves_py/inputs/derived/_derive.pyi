@@ -17,7 +17,7 @@ class Deriver:
         targets: Array,
         missing: np.float32,
     ) -> None: ...
-    def quick(self, matrix: Array) -> Array:
+    def rows(self, matrix: Array) -> Array:
         """As float64, for a row or a matrix."""
     def block(self, matrix: Array) -> Array:
         """As float32."""

@@ -8,7 +8,7 @@ from libc.stdlib cimport free, malloc
 import numpy as np
 
 from leaves_py.forest.arrays import starts_of
-from leaves_py.forest.derived import MULTIPLIER, Part
+from leaves_py.forest.derived import MULTIPLIER, PartKind
 
 cnp.import_array()
 
@@ -16,9 +16,9 @@ cdef enum:
     TILE = 128
 
 cdef uint64_t FOLD = MULTIPLIER
-cdef double HASH = Part.HASH, EQUAL = Part.EQUAL, ABOVE_OR_NAN = Part.ABOVE_OR_NAN
+cdef double HASH = PartKind.HASH, EQUAL = PartKind.EQUAL, ABOVE_OR_NAN = PartKind.ABOVE_OR_NAN
 
-cdef struct Table:
+cdef struct KeyIndex:
     const int32_t* parts
     const uint64_t* keys
     const float* values
@@ -35,7 +35,7 @@ cdef struct Strided:
     Py_ssize_t column
 
 
-cdef inline uint32_t* slot_of(const Table* table, uint64_t key, uint64_t seed) noexcept nogil:
+cdef inline uint32_t* slot_of(const KeyIndex* table, uint64_t key, uint64_t seed) noexcept nogil:
     cdef uint64_t at = ((key ^ key >> 32) * seed >> 32) & table.last_slot
     # One branch, taken only on a collision: whether a key is present cannot be predicted.
     while min(table.slots[at] ^ table.n_keys, table.keys[table.slots[at]] ^ key):
@@ -49,7 +49,7 @@ cdef inline double cell(Strided matrix, Py_ssize_t row, Py_ssize_t column) noexc
 
 @cython.final
 cdef class Deriver:
-    cdef Table* tables
+    cdef KeyIndex* tables
     cdef Py_ssize_t n_tables, n_inputs, width
     cdef const double[:, ::1] parts
     cdef const int32_t[::1] own
@@ -69,12 +69,12 @@ cdef class Deriver:
         cdef uint32_t[::1] slots = np.repeat(np.diff(key_starts).astype(np.uint32), np.diff(slot_starts))
         cdef Py_ssize_t number, first_value = 0
         cdef uint32_t key
-        cdef Table* table
+        cdef KeyIndex* table
         self.owners, self.parts, self.own = (keys, values, numbers, targets, slots), parts, own
         self.missing, self.seed = missing, hash("leaves") * FOLD & 0xFFFFFFFFFFFFFFFF | 1
         self.n_inputs = int(max(parts[:, 1].max(initial=-1), own.max(initial=-1))) + 1
         self.n_tables, self.width = len(key_starts) - 1, len(own) + (np.asarray(targets) >= 0).sum()
-        self.tables = <Table*>malloc((self.n_tables + 1) * sizeof(Table))
+        self.tables = <KeyIndex*>malloc((self.n_tables + 1) * sizeof(KeyIndex))
         if self.tables == NULL:
             raise MemoryError
         for number in range(self.n_tables):
@@ -125,7 +125,7 @@ cdef class Deriver:
         cdef uint64_t[TILE] found
         cdef uint64_t M = FOLD, seed = self.seed
         cdef const uint64_t* term
-        cdef Table table
+        cdef KeyIndex table
         cdef Py_ssize_t number, j, i
         cdef cython.floating* column
         for j in range(self.own.shape[0]):
@@ -152,25 +152,25 @@ cdef class Deriver:
     cdef void _row(self, Strided row, uint64_t* terms, double* out) noexcept nogil:
         self._tile(row, 1, terms, out, 1)
 
-    cdef cnp.ndarray _derive(self, cnp.ndarray matrix, bint quick):
+    cdef cnp.ndarray _derive(self, cnp.ndarray matrix, bint wide):
         cdef int ndim = cnp.PyArray_NDIM(matrix)
         cdef Strided rows = Strided(matrix.data, matrix.strides[0], matrix.strides[ndim - 1])
         cdef cnp.npy_intp[2] shape = [matrix.shape[0] if ndim == 2 else 1, self.width]
         cdef Py_ssize_t start = 0, n_rows = shape[0]
         if cnp.PyArray_TYPE(matrix) != cnp.NPY_DOUBLE or matrix.shape[ndim - 1] < self.n_inputs:
             raise ValueError("the matrix does not hold the features as float64")
-        cdef int dtype = cnp.NPY_DOUBLE if quick else cnp.NPY_FLOAT
+        cdef int dtype = cnp.NPY_DOUBLE if wide else cnp.NPY_FLOAT
         cdef cnp.ndarray out = cnp.PyArray_EMPTY(ndim, &shape[2 - ndim], dtype, True)
         cdef char* data = out.data
         cdef uint64_t* terms = <uint64_t*>malloc((self.parts.shape[0] * min(n_rows, TILE) + 1) * 8)
         if terms == NULL:
             raise MemoryError
-        if quick and n_rows == 1:
+        if wide and n_rows == 1:
             self._row(rows, terms, <double*>data)
         else:
             with nogil:
                 while start < n_rows:
-                    if quick:
+                    if wide:
                         self._tile(rows, min(n_rows - start, TILE), terms, <double*>data + start, n_rows)
                     else:
                         self._tile(rows, min(n_rows - start, TILE), terms, <float*>data + start, n_rows)
@@ -179,7 +179,7 @@ cdef class Deriver:
         free(terms)
         return out
 
-    def quick(self, cnp.ndarray matrix not None):
+    def rows(self, cnp.ndarray matrix not None):
         return self._derive(matrix, True)
 
     def block(self, cnp.ndarray matrix not None):

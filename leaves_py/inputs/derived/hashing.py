@@ -1,11 +1,12 @@
 """CatBoost's categories: their hashes, and the columns that are looked up from them."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from leaves_py.forest.arrays import Array
-from leaves_py.forest.derived import Derived
+from leaves_py.forest.derived import MULTIPLIER, Derived, PartKind
 from leaves_py.forest.reading import Reading
-from leaves_py.forest.schema import Label
 from leaves_py.inputs.derived._derive import Deriver
 from leaves_py.inputs.values import BadValue
 from leaves_py.runtime.extras import needs
@@ -14,7 +15,7 @@ with needs("catboost"):
     from clickhouse_cityhash.cityhash import CityHash64  # version 1.0; later ones give other hashes
 
 
-def hash_of(label: Label, row: int) -> float:
+def hash_of(label: str | float, row: int = 0) -> float:
     """The low 32 bits, signed, of the hash of the text. An integer stands for its decimal text."""
     if isinstance(label, str):
         text = str.encode(label)
@@ -23,6 +24,18 @@ def hash_of(label: Label, row: int) -> float:
     else:
         raise BadValue("fraction", label, row)
     return float((CityHash64(text) + 2**31) % 2**32 - 2**31)
+
+
+def knows(derived: Derived, feature: int, texts: Sequence[str]) -> list[bool] | None:
+    """Whether each text is in a table of this feature alone. None if the model has no such table."""
+    firsts = derived.part_starts[:-1]
+    alone = (np.diff(derived.part_starts) == 1) & (derived.part_kind[firsts] == PartKind.HASH)
+    if not len(tables := np.flatnonzero(alone & (derived.part_feature[firsts] == feature))):
+        return None
+    known = np.concatenate([derived.keys[derived.key_starts[t] : derived.key_starts[t + 1]] for t in tables])
+    hashes = np.array([hash_of(text) for text in texts], np.int64)
+    found: list[bool] = np.isin(hashes.view(np.uint64) * np.uint64(MULTIPLIER**2 % 2**64), known).tolist()
+    return found
 
 
 def deriver(reading: Reading, derived: Derived, used: Array, places: Array) -> Deriver:

@@ -29,7 +29,7 @@ cdef struct Entry:
     const char* text
 
 
-cdef struct Table:
+cdef struct LabelIndex:
     uint32_t* slots  # an entry's number, or 0
     Entry* entries
     uint64_t seed
@@ -39,24 +39,32 @@ cdef struct Table:
 
 @cython.final
 cdef class Coder:
-    cdef Table table
+    cdef LabelIndex table
     cdef uint32_t n_entries
     cdef list texts  # keeps the entries' text alive
     cdef object hash_of
+    cdef dict others  # the codes of labels that are neither text nor numbers
+    cdef dict sorts  # one of those labels for each of their sorts
     cdef readonly str kind
     cdef readonly tuple labels
     cdef bint plain  # numbers pass unchanged
     cdef bint hashed  # the table grows, so it may be read only with the GIL
+    cdef bint complete  # NaN is refused
+    cdef bint refuses_categories
+    cdef bint joins_words
     cdef bint has_text
     cdef bint has_numbers
+    cdef bint forgives  # an unseen label gets `unseen_code`
     cdef bint forgives_text
     cdef bint forgives_numbers
     cdef double missing
-    cdef public double null_code
+    cdef double null_code
+    cdef double unseen_code
 
     cdef int _resize(self, uint64_t n_slots) except -1
     cdef int _add(self, object label, double code) except -1
     cdef const Entry* _find(self, object label) except? NULL
+    cdef double _settle_other(self, object value, Py_ssize_t row) except? -1
     cdef double settle(self, object value, Py_ssize_t row) except? -1
 
 
@@ -65,6 +73,7 @@ cdef class Layout:
     cdef readonly list coders
     cdef readonly Py_ssize_t width
     cdef const int32_t[::1] places
+    cdef dict defaults
     cdef readonly object describe
 
 
@@ -72,7 +81,9 @@ cdef inline uint64_t rotated(uint64_t word, int bits) noexcept nogil:
     return word << bits | word >> (64 - bits)
 
 
-cdef inline Key text_key(const Table* table, const char* text, int64_t size, int64_t room) noexcept nogil:
+cdef inline Key text_key(
+    const LabelIndex* table, const char* text, int64_t size, int64_t room
+) noexcept nogil:
     """`room` is how many bytes before the text may be read; with enough, short text needs no branch."""
     cdef Key key
     cdef uint64_t word, keep, mixed = table.seed
@@ -112,7 +123,7 @@ cdef inline Key integer_key(int64_t value) noexcept nogil:
     return key
 
 
-cdef inline uint32_t* slot_of(const Table* table, Key key, const char* text) noexcept nogil:
+cdef inline uint32_t* slot_of(const LabelIndex* table, Key key, const char* text) noexcept nogil:
     """The slot that holds a key, or else the empty one that would."""
     cdef uint64_t differences, at = key.size
     cdef const Entry* entry
@@ -139,19 +150,26 @@ cdef inline double code_of_text(
     if found:
         return coder.table.entries[found].code
     if coder.forgives_text:
-        return NAN
+        return coder.unseen_code
     with gil:
         return coder.settle(text[:size], row)
 
 
 cdef inline double code_of_float(Coder coder, double value, Py_ssize_t row) except? -1 nogil:
-    if coder.plain:
+    cdef uint32_t found
+    if coder.plain and not coder.complete:
         return value
-    cdef uint32_t found = slot_of(&coder.table, float_key(value), NULL)[0]
-    if found:
-        return coder.table.entries[found].code
-    if coder.forgives_numbers or (value != value and not coder.hashed):
-        return NAN
+    if value != value:
+        if not coder.complete:
+            return NAN
+    elif coder.plain:
+        return value
+    else:
+        found = slot_of(&coder.table, float_key(value), NULL)[0]
+        if found:
+            return coder.table.entries[found].code
+        if coder.forgives_numbers:
+            return coder.unseen_code
     with gil:
         return coder.settle(value, row)
 
@@ -163,16 +181,21 @@ cdef inline double code_of_integer(Coder coder, int64_t value, Py_ssize_t row) e
     if found:
         return coder.table.entries[found].code
     if coder.forgives_numbers:
-        return NAN
+        return coder.unseen_code
     with gil:
         return coder.settle(value, row)
 
 
 cdef inline double code_of_null(Coder coder, Py_ssize_t row) except? -1 nogil:
-    if not coder.hashed:
+    if not coder.complete:
         return coder.null_code
     with gil:
         return coder.settle(None, row)
+
+
+cdef inline bint is_unseen(Coder coder, double code) noexcept nogil:
+    """Whether the code of a value that is not missing shows a label that training did not see."""
+    return not coder.plain and not coder.hashed and (code != code or code == coder.unseen_code)
 
 
 cdef inline double code_of(Coder coder, object value, Py_ssize_t row) except? -1:

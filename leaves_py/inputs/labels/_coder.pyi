@@ -10,21 +10,27 @@ class Coder:
 
     kind: str
     labels: tuple[Label, ...]
-    null_code: float
     def __init__(
         self,
         kind: str,
         labels: tuple[Label, ...] = (),
         codes: Iterable[float] = (),
-        unseen: str = "error",
+        *,
+        unseen_code: float | None = None,
+        null_code: float = ...,
+        complete: bool = False,
         missing: float = ...,
-        hash_of: Callable[[Label, int], float] | None = None,
-    ) -> None: ...
+        hash_of: Callable[[str | float, int], float] | None = None,
+        refuses_categories: bool = False,
+        joins_words: bool = False,
+    ) -> None:
+        """Without an `unseen_code` an unseen label is refused; if `complete`, all that would give NaN."""
 
 class Layout:
     """For each feature, its coder (None to ignore it) and its place among `width` columns of the result.
 
-    A feature whose place is -1 is checked but not kept. `places` is int32.
+    A feature whose place is -1 is checked but not kept. `places` is int32. `defaults` has the values of
+    features that named input may lack.
     """
 
     coders: list[Coder | None]
@@ -35,5 +41,6 @@ class Layout:
         coders: list[Coder | None],
         places: Array,
         width: int,
+        defaults: dict[int, float],
         describe: Callable[[BadValue, int, Coder], InputError],
     ) -> None: ...

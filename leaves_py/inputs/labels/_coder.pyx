@@ -13,7 +13,7 @@ from cpython.unicode cimport PyUnicode_AsUTF8AndSize
 from libc.math cimport INFINITY, NAN
 from libc.string cimport memset
 
-from leaves_py.inputs.values import BadValue, as_scalar
+from leaves_py.inputs.values import BadValue, as_label, from_text, sort_of
 
 cnp.import_array()
 
@@ -23,7 +23,7 @@ cdef enum:
     MAX_REMEMBERED_SIZE = 256
 
 
-cdef int make_key(const Table* table, object label, Entry* entry) except -1:
+cdef int make_key(const LabelIndex* table, object label, Entry* entry) except -1:
     cdef Py_ssize_t size
     if isinstance(label, str):
         entry.text = PyUnicode_AsUTF8AndSize(label, &size)
@@ -44,19 +44,33 @@ cdef double as_float(object number) except? -1:
 
 @cython.final
 cdef class Coder:
-    def __cinit__(self, str kind, tuple labels=(), codes=(), unseen="error", missing=NAN, hash_of=None):
+    def __cinit__(
+        self, str kind, tuple labels=(), codes=(), *, unseen_code=None, double null_code=NAN,
+        bint complete=False, double missing=NAN, hash_of=None, bint refuses_categories=False,
+        bint joins_words=False,
+    ):
         self.kind, self.labels, self.missing, self.hash_of, self.texts = kind, labels, missing, hash_of, []
         self.plain, self.hashed = kind in ("numeric", "codes"), hash_of is not None
-        self.null_code = NAN
+        self.complete, self.refuses_categories = complete, refuses_categories
+        self.joins_words = joins_words
+        self.null_code, self.unseen_code = null_code, NAN if unseen_code is None else unseen_code
         self.table.seed = hash("leaves") & 0xFFFFFFFFFFFFFFFF
         memset(self.table.keep + SHORT, 0xFF, SHORT)
         self._resize(64)
+        self.others, self.has_text, self.has_numbers = {}, kind == "str", self.plain
         for label, code in zip(labels, codes):
-            self._add(label, code)
-        self.has_text = kind == "str" or any([isinstance(label, str) for label in labels])
-        self.has_numbers = not self.has_text or kind == "mixed"
-        self.forgives_text = self.has_text and unseen == "missing"
-        self.forgives_numbers = self.has_numbers and unseen == "missing"
+            if isinstance(label, (str, int, float)):
+                self._add(label, code)
+                self.has_text |= isinstance(label, str)
+                self.has_numbers |= not isinstance(label, str)
+            else:
+                self.others[label] = code
+        for label, code in self.others.items():
+            self._add(str(label), code)
+        self.sorts = {sort_of(label): label for label in self.others}
+        self.forgives = unseen_code is not None and not (complete and unseen_code != unseen_code)
+        self.forgives_text = self.forgives and self.has_text and not joins_words
+        self.forgives_numbers = self.forgives and self.has_numbers
 
     def __dealloc__(self):
         PyMem_Free(self.table.slots)
@@ -98,23 +112,40 @@ cdef class Coder:
         cdef uint32_t found = slot_of(&self.table, entry.key, entry.text)[0]
         return self.table.entries + found if found else NULL
 
+    cdef double _settle_other(self, object value, Py_ssize_t row) except? -1:
+        """For a date, a duration, a period or an interval, or the text of one."""
+        label = from_text(value, self.sorts.values()) if isinstance(value, str) else value
+        if label is None or not (isinstance(label, str) or sort_of(label) in self.sorts):
+            raise BadValue("fraction" if self.hashed else "sort", value, row)
+        if label in self.others:
+            return self.others[label]
+        if self.forgives:
+            return self.unseen_code
+        raise BadValue("new" if self.complete else "unseen", value, row)
+
     cdef double settle(self, object value, Py_ssize_t row) except? -1:
         cdef const Entry* entry
         if isinstance(value, cnp.floating):
-            return value if self.plain else self.settle(float(value), row)
-        if isinstance(value, cnp.integer) and PyIndex_Check(value):  # a timedelta64 is no index
+            if self.plain and not self.complete:
+                return value
+            value = float(value)
+        elif isinstance(value, cnp.integer) and PyIndex_Check(value):  # a timedelta64 is no index
             value = PyNumber_Index(value)
         elif not isinstance(value, (str, int, float)):
-            value = as_scalar(value, row)
+            value = as_label(value, row)
+            if value is not None and not isinstance(value, (str, int, float)):
+                return self._settle_other(value, row)
         cdef bint is_text = isinstance(value, str)
+        if value is None and self.null_code == self.null_code:
+            return self.null_code
         if value is None or value != value:
-            if self.hashed:
-                raise BadValue("absent", value, row)
-            return self.null_code if value is None else NAN
+            if self.complete:
+                raise BadValue("absent" if self.hashed else "missing", value, row)
+            return NAN
         if self.plain and not is_text:
             return as_float(value)
         try:
-            entry = self._find(value)
+            entry = self._find(value.replace(" ", "_") if is_text and self.joins_words else value)
         except UnicodeEncodeError:
             raise BadValue("encoding", value, row) from None
         if entry != NULL:
@@ -124,14 +155,19 @@ cdef class Coder:
             if self.n_entries < MAX_REMEMBERED and not (is_text and len(value) > MAX_REMEMBERED_SIZE):
                 self._add(value, code)
             return code
-        if (self.forgives_text if is_text else self.forgives_numbers) or value == self.missing:
+        if self.forgives and (self.has_text if is_text else self.has_numbers):
+            return self.unseen_code
+        if value == self.missing and not self.complete:
             return NAN
         if not (self.has_text if is_text else self.has_numbers):
-            raise BadValue("text" if is_text else "number", value, row)
-        raise BadValue("unseen", value, row)
+            if is_text and self.others:
+                return self._settle_other(value, row)
+            raise BadValue("sort", value, row)
+        raise BadValue("new" if self.complete else "unseen", value, row)
 
 
 @cython.final
 cdef class Layout:
-    def __cinit__(self, list coders, const int32_t[::1] places, Py_ssize_t width, describe):
+    def __cinit__(self, list coders, const int32_t[::1] places, Py_ssize_t width, dict defaults, describe):
+        self.defaults = defaults
         self.coders, self.places, self.width, self.describe = coders, places, width, describe

@@ -1,33 +1,34 @@
 """Decides how each feature of a model is read, and where its values go."""
 
 from collections.abc import Mapping
-from functools import cached_property, partial
+from functools import partial
+from math import nan
 
 import numpy as np
 
-from leaves_py.errors import InputError
+from leaves_py.errors import InputError, brief, brief_list
 from leaves_py.forest.arrays import Array
 from leaves_py.forest.reading import Reading
-from leaves_py.forest.schema import Label, Labels, Schema
+from leaves_py.forest.schema import UNSEEN_CODE, Label, Labels, Schema
 from leaves_py.inputs.labels._coder import Coder, Layout
 from leaves_py.inputs.labels.matching import Matcher
 from leaves_py.inputs.names import Names
-from leaves_py.inputs.values import EMPTY, TEXT, BadValue, brief, listed
+from leaves_py.inputs.values import EMPTY, TEXT, BadValue, ask_for_labels
+from leaves_py.runtime.lazy import cached_property, importing
 
-NUMERIC, CODES = Coder("numeric"), Coder("codes")
+NUMERIC, COMPLETE = Coder("numeric"), Coder("numeric", complete=True)
 MAX_LAYOUTS = 256
 
 
 def kind_of(labels: Labels | None) -> str:
     if not isinstance(labels, tuple):
-        return "numeric" if labels is None else "str" if labels == "hashed" else labels
-    kinds = {type(label).__name__ for label in labels} or {"str"}
-    return kinds.pop() if len(kinds) == 1 else "mixed" if "str" in kinds else "float"
+        return "numeric" if labels is None else {"hashed": "str", "bare codes": "codes"}.get(labels, labels)
+    kinds = {type(label).__name__.lower() for label in labels} or {"str"}
+    return kinds.pop() if len(kinds) == 1 else "float" if kinds <= {"int", "float", "bool"} else "mixed"
 
 
 def describe(names: tuple[str, ...] | None, fault: BadValue, feature: int, coder: Coder) -> InputError:
-    place = f"feature {feature}" if names is None else f"the feature {names[feature]!r}"
-    return InputError(fault.message(place, coder.kind, coder.labels))
+    return fault.error(feature if names is None else names[feature], coder.kind, coder.labels)
 
 
 class Features:
@@ -36,8 +37,25 @@ class Features:
     def __init__(self, schema: Schema, reading: Reading, used: Array) -> None:
         self.schema, self._reading, self._used = schema, reading, used
         self.names = Names(schema)
-        self._coders: dict[Labels | None, Coder] = {None: NUMERIC, "codes": CODES}
+        self._coders: dict[tuple[object, ...], Coder] = {}
         self._layouts: dict[bytes, Layout] = {}
+
+    @cached_property
+    def recodes_arrays(self) -> bool:
+        """Whether the numbers in an array can be labels, rather than what the trees see."""
+        schema = self.schema
+        return schema.labels_by_position and any(
+            labels == "hashed" or (isinstance(labels, tuple) and not self._takes_codes_too(feature, labels))
+            for feature, labels in schema.categories.items()
+        )
+
+    def _takes_codes_too(self, feature: int, labels: tuple[Label, ...]) -> bool:
+        return kind_of(labels) == "str" and feature not in self._rules["coded_unseen"]
+
+    @cached_property
+    def _rules(self) -> dict[str, frozenset[int]]:
+        fields = "dropped", "complete", "coded_unseen", "joined_labels", "null_categories"
+        return {name: frozenset(getattr(self.schema, name)) for name in fields}
 
     @cached_property
     def kept(self) -> Array:
@@ -82,12 +100,13 @@ class Features:
     @cached_property
     def positional(self) -> Layout:
         """For arrays and lists."""
-        coders = dict.fromkeys(self.schema.categories, CODES)
-        for feature, labels in self.schema.categories.items() if self.schema.labels_by_position else ():
-            if isinstance(labels, tuple) and kind_of(labels) == "str":
-                coders[feature] = self._new_coder(labels, "codes")  # takes both
-            elif labels != "unknown":
-                coders[feature] = self._coder(labels)
+        coders = {}
+        for feature, labels in self.schema.categories.items():
+            if not self.schema.labels_by_position or labels == "unknown":
+                coders[feature] = self._coder(feature, "codes")
+            else:
+                both = isinstance(labels, tuple) and self._takes_codes_too(feature, labels)
+                coders[feature] = self._coder(feature, labels, "codes" if both else None)
         return self._layout(coders)
 
     def named(self, seen: bytes) -> Layout:
@@ -104,63 +123,76 @@ class Features:
         unknown = []
         for feature, ways in self._readings(evidence).items():
             if len(ways) == 1 and ways != ["unknown"]:
-                coders[feature] = self._coder(ways[0])
+                coders[feature] = self._coder(feature, ways[0])
             elif self.places[feature] < 0:
                 coders[feature] = None
             elif evidence.get(feature) != EMPTY:  # a column of missing values reads alike in every way
                 unknown.append(feature)
         if unknown:
-            raise InputError(self._ask_for_labels(unknown, evidence))
+            raise self._ask_for_labels(unknown, evidence)
         return self._layout(coders)
 
     def _layout(self, special: Mapping[int, Coder | None]) -> Layout:
-        coders: list[Coder | None] = [NUMERIC] * self.schema.n_features
-        nulls = set(self.schema.null_categories)
-        for feature, coder in special.items():
-            if coder is not None and feature in nulls:
-                coder = self._new_coder(coder.labels, coder.kind)  # other features may share the first
-                coder.null_code = len(coder.labels)
-            coders[feature] = coder
-        return Layout(coders, self.places, len(self.kept), partial(describe, self.schema.feature_names))
+        schema = self.schema
+        coders: list[Coder | None] = [NUMERIC] * schema.n_features
+        for chosen in (dict.fromkeys(schema.complete, COMPLETE), special, dict.fromkeys(schema.dropped)):
+            for feature, coder in chosen.items():
+                coders[feature] = coder
+        explain = partial(describe, schema.feature_names)
+        return Layout(coders, self.places, len(self.kept), dict(schema.defaults), explain)
 
-    def _coder(self, labels: Labels | None) -> Coder:
-        if (coder := self._coders.get(labels)) is None:
-            coder = self._coders[labels] = self._new_coder(labels, kind_of(labels))
+    def _coder(self, feature: int, labels: Labels | None, kind: str | None = None) -> Coder:
+        """Features with the same labels and rules share one."""
+        rules = frozenset(name for name, features in self._rules.items() if feature in features)
+        key = labels, kind or kind_of(labels), rules
+        if (coder := self._coders.get(key)) is None:
+            coder = self._coders[key] = self._new_coder(*key)
         return coder
 
-    def _new_coder(self, labels: Labels | None, kind: str) -> Coder:
-        if not isinstance(labels, tuple):
-            from leaves_py.inputs.derived.hashing import hash_of
+    def _new_coder(self, labels: Labels | None, kind: str, rules: frozenset[str]) -> Coder:
+        complete = "complete" in rules
+        if labels == "hashed":
+            with importing:
+                from leaves_py.inputs.derived.hashing import hash_of
 
-            return Coder(kind, hash_of=hash_of)
+            return Coder(kind, complete=complete, hash_of=hash_of)
+        if not isinstance(labels, tuple):
+            return Coder(kind, complete=complete, refuses_categories=labels == "bare codes")
         codes = np.arange(len(labels), dtype=self._reading.precision)
         if not self._reading.codes_can_be_missing:
             clash = codes == self._reading.missing
             codes[clash] = np.nextafter(codes[clash], np.inf)
-        return Coder(kind, labels, codes.tolist(), self.schema.unseen, self._reading.missing)
+        usual = nan if self.schema.unseen == "missing" else None
+        return Coder(
+            kind,
+            labels,
+            codes.tolist(),
+            unseen_code=UNSEEN_CODE if "coded_unseen" in rules else usual,
+            null_code=len(labels) if "null_categories" in rules else nan,
+            complete=complete,
+            missing=self._reading.missing,
+            joins_words="joined_labels" in rules,
+        )
 
     def key(self, feature: int) -> str | int:
         """What users call a feature."""
         return feature if self.schema.feature_names is None else self.schema.feature_names[feature]
 
-    def _ask_for_labels(self, features: list[int], evidence: Mapping[int, int]) -> str:
+    def _ask_for_labels(self, features: list[int], evidence: Mapping[int, int]) -> InputError:
         for feature in features:
-            labels = self.shown[feature]
+            key, labels = self.key(feature), self.shown[feature]
             if isinstance(labels, tuple) and evidence[feature] != TEXT:
-                return (
-                    f"the feature {self.key(feature)!r} holds numbers, but its labels are strings, such as "
-                    f"{listed(labels)}. Pass labels, or load with categories= if these are not its labels"
+                return InputError(
+                    f"the feature {key!r} holds numbers, but its labels are strings, such as "
+                    + brief_list(labels),
+                    feature=key,
+                    option="categories",
+                    remedy="Pass labels, or load with categories= if these are not its labels",
                 )
         keys = [self.key(feature) for feature in features]
-        message = (
-            f"the model file does not tell the category labels of {listed(keys)}. Load it with "
-            f"categories={{{keys[0]!r}: [its labels in training order], ...}}, giving range(n) for a column "
-            "of plain codes, or pass an array of codes"
-        )
-        likeliest: Mapping[int, tuple[Label, ...]] = self._matcher.likeliest() if self._matcher else {}
-        if likeliest:
+        remedy = ask_for_labels(keys[0])
+        if likeliest := self._matcher and self._matcher.likeliest():
             guess = {self.key(feature): list(labels) for feature, labels in likeliest.items()}
-            return (
-                f"{message}. If the categorical features were the category columns, they are {brief(guess)}"
-            )
-        return message
+            remedy += f". If the categorical features were the category columns, they are {brief(guess)}"
+        cause = f"the model file does not tell the category labels of {brief_list(keys)}"
+        return InputError(cause, feature=keys[0], option="categories", remedy=remedy)

@@ -7,7 +7,7 @@ import numpy as np
 
 from leaves_py.errors import ModelError
 from leaves_py.forest.arrays import Array, starts_of
-from leaves_py.forest.derived import MULTIPLIER, Derived, Part
+from leaves_py.forest.derived import MULTIPLIER, Derived, PartKind
 from leaves_py.readers.catboost.saved import Combination, Counts, Ctr, Saved
 from leaves_py.readers.parsing.fields import damaged
 
@@ -18,17 +18,17 @@ EMPTY_KEY = np.uint64(2**64 - 1)
 MAX_VALUES_PER_COUNT = 64  # real models have about one for each prior
 
 
-class Table(NamedTuple):
+class Keyed(NamedTuple):
     combination: Combination
     keys: Array
     values: Array  # float32 (keys + 1, columns)
 
 
-def _one_hot_table(cat: int, hashes: Array) -> Table:
+def _one_hot_table(cat: int, hashes: Array) -> Keyed:
     """Gives the position of a category among the hashes, or -1."""
     keys = hashes.astype(np.int64).view(np.uint64) * np.uint64(MULTIPLIER**2 % 2**64)
     order = np.argsort(keys)
-    return Table(Combination((cat,)), keys[order], np.append(order, [-1]).astype(np.float32)[:, None])
+    return Keyed(Combination((cat,)), keys[order], np.append(order, [-1]).astype(np.float32)[:, None])
 
 
 def _statistic(ctr: Ctr, counts: Counts) -> Array:
@@ -54,7 +54,7 @@ def _statistic(ctr: Ctr, counts: Counts) -> Array:
     return values
 
 
-def _ctr_table(ctrs: list[Ctr], saved: Saved) -> Table:
+def _ctr_table(ctrs: list[Ctr], saved: Saved) -> Keyed:
     """One table for all the statistics of a combination, so that a row looks its key up once."""
     tables = {ctr.table: saved.counts[ctr.table] for ctr in ctrs}
     keys = np.sort(np.concatenate([counts.keys for counts in tables.values()]))
@@ -69,7 +69,7 @@ def _ctr_table(ctrs: list[Ctr], saved: Saved) -> Table:
         statistic = _statistic(ctr, tables[ctr.table])
         column[:] = statistic[-1]
         column[places[ctr.table]] = statistic[:-1]
-    return Table(ctrs[0].combination, keys, values)
+    return Keyed(ctrs[0].combination, keys, values)
 
 
 def to_derived(saved: Saved) -> tuple[Derived | None, list[int]]:
@@ -104,16 +104,19 @@ def to_derived(saved: Saved) -> tuple[Derived | None, list[int]]:
     return derived, [*range(first), *(first + order).tolist()]
 
 
-def _part_finder(saved: Saved) -> Callable[[Combination], list[tuple[Part, int, float]]]:
+def _part_finder(saved: Saved) -> Callable[[Combination], list[tuple[PartKind, int, float]]]:
     cats = {cat.number: cat.column for cat in saved.cats}
-    floats = {f.number: (Part.ABOVE_OR_NAN if f.nan_is_above else Part.ABOVE, f.column) for f in saved.floats}
+    floats = {
+        f.number: (PartKind.ABOVE_OR_NAN if f.nan_is_above else PartKind.ABOVE, f.column)
+        for f in saved.floats
+    }
 
-    def parts_of(combination: Combination) -> list[tuple[Part, int, float]]:
+    def parts_of(combination: Combination) -> list[tuple[PartKind, int, float]]:
         try:
             return [
-                *((Part.HASH, cats[cat], 0) for cat in combination.cats),
+                *((PartKind.HASH, cats[cat], 0) for cat in combination.cats),
                 *((*floats[feature], float(np.float32(border))) for feature, border in combination.borders),
-                *((Part.EQUAL, cats[cat], value) for cat, value in combination.values),
+                *((PartKind.EQUAL, cats[cat], value) for cat, value in combination.values),
             ]
         except KeyError as error:
             raise damaged(f"a combination of categories uses the unknown feature {error}") from None

@@ -29,6 +29,7 @@ def to_ensemble(saved: Saved) -> Ensemble:
         n_features=len(names),
         feature_names=None if names == tuple(map(str, range(len(names)))) else names,
         categories={cat.column: "hashed" for cat in saved.cats},
+        complete=tuple(cat.column for cat in saved.cats),
         labels_by_position=True,
         array_cast="float32",
     )

@@ -17,7 +17,7 @@ _NUMERIC, _BITSET, _HASHED = 0, 1, 2  # a node's `split_kind`
 _WORDS = BITSET_SIZE // 32
 
 
-class Tables:
+class NodeRecords:
     """The record arrays of all trees, read a field at a time."""
 
     def __init__(self, tables: list[Part]) -> None:
@@ -46,7 +46,7 @@ class Tables:
 class NodeList:
     """Splits and leaves of all trees in one list, with children numbered within their tree."""
 
-    tables: Tables
+    tables: NodeRecords
     links: Nodes
     source: Source
     # One item for each split:
@@ -111,7 +111,7 @@ class NodeList:
 def read_trees(estimators: list[Part], source: Source) -> tuple[NodeList, Array]:
     """The nodes of decision trees, and their leaves' values: (leaves, targets, classes)."""
     trees = [estimator.field("tree_") for estimator in estimators]
-    tables = Tables([tree.field("nodes") for tree in trees])
+    tables = NodeRecords([tree.field("nodes") for tree in trees])
     left, right = tables.column("left_child", np.int32), tables.column("right_child", np.int32)
     links = from_nodes(tables.starts, left, right)
     splits = links.splits
@@ -150,7 +150,7 @@ def read_trees(estimators: list[Part], source: Source) -> tuple[NodeList, Array]
 
 def read_predictors(predictors: list[Part], source: Source) -> tuple[NodeList, Array]:
     """The nodes of HistGradientBoosting's trees, and their leaves' values: (leaves, 1)."""
-    tables = Tables([predictor.field("nodes") for predictor in predictors])
+    tables = NodeRecords([predictor.field("nodes") for predictor in predictors])
     left = np.where(tables.column("is_leaf", np.bool_), np.int32(-1), tables.column("left", np.int32))
     links = from_nodes(tables.starts, left, tables.column("right", np.int32))
     splits = links.splits
