@@ -91,11 +91,11 @@ class Encoder:
     def rows(self, X: Any) -> Rows:
         if isinstance(X, np.ndarray) and not X.dtype.names:
             return self._of_array(X)
+        if instance_of(X, "scipy.sparse", "spmatrix") or instance_of(X, "scipy.sparse", "sparray"):
+            return self._of_sparse(X)
         if (frame := self._frames.split(X)) is not None:
             seen = bytes([columns.evidence(frame.columns[feature]) for feature in self._features.undecided])
             return self._of_columns(self._features.named(seen), frame)
-        if instance_of(X, "scipy.sparse", "spmatrix") or instance_of(X, "scipy.sparse", "sparray"):
-            return self._of_sparse(X)
         if isinstance(X, Encoded):
             read = self._finished(lambda start, stop: X.matrix[start:stop])
             return _Rows(len(X.matrix), read, self._bytes_per_row(0))

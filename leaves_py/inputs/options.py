@@ -7,6 +7,7 @@ from numbers import Integral, Real
 from typing import Any
 
 from leaves_py.errors import InputError, brief, brief_list
+from leaves_py.forest import steps
 from leaves_py.forest.ensemble import Ensemble
 from leaves_py.forest.schema import Labels, Schema
 from leaves_py.inputs.names import Names
@@ -41,6 +42,10 @@ def _with_missing(ensemble: Ensemble, missing: object) -> Ensemble:
     schema = ensemble.schema
     if not isinstance(missing, Real) or isinstance(missing, bool):
         raise InputError(f"missing must be a number, not {brief(missing)}", option="missing")
+    if not ensemble.is_bare:
+        head = ensemble.head
+        marked = steps.with_missing(head.steps, schema.n_features, float(missing))
+        return replace(ensemble, head=replace(head, steps=marked))
     if missing == missing and any(schema.categories.get(feature) is None for feature in schema.complete):
         raise InputError("missing is given, but the model cannot take missing values", option="missing")
     return ensemble.changed(missing=float(missing))

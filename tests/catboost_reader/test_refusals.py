@@ -32,7 +32,7 @@ def test_embedding_features_are_refused_by_name():
 
 
 def test_an_unfitted_model_is_refused():
-    with pytest.raises(ModelError, match="not a fitted"):
+    with pytest.raises(ModelError, match="not fitted"):
         leaves_py.load(catboost.CatBoostRegressor())
 
 

@@ -36,7 +36,9 @@ CUT = "the file is cut short; copy or download it again"
 
 
 def read(data: bytes) -> Ensemble:
-    return build(*parse(data))
+    sections = parse(data)
+    del data  # the caller may have handed over its only reference
+    return build(*sections)
 
 
 def parse(data: bytes) -> tuple[dict[str, str], Table, str]:
