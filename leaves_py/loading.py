@@ -67,6 +67,8 @@ def load(
 def unpack(source: object) -> "dict[Any, Part]":
     """The parts of a dict, list, archive, directory, pipeline or wrapper, by key, position or name.
 
+    The parts of any other object, such as one of the user's own class, are its attributes.
+
     It takes any source that `load` takes, runs no code and writes no file. A part is inert until it is
     given to `load`, as the source or in an option, or unpacked in turn.
 

@@ -6,8 +6,10 @@ from leaves_py.errors import ModelError
 from leaves_py.forest.ensemble import Ensemble
 from leaves_py.readers import catboost, xgboost
 from leaves_py.readers.lightgbm import text_format
-from leaves_py.readers.objects import attributes
+from leaves_py.readers.objects.classes import with_wrapper_classes
 from leaves_py.readers.objects.parts import Part
+
+_MAY_STOP_EARLY = ("binary", "multiclass", "multiclassova", "lambdarank", "rank_xendcg")
 
 
 def read_xgboost(model: Part) -> Ensemble:
@@ -30,12 +32,29 @@ def read_lightgbm(model: Part) -> Ensemble:
     booster = _booster(model)
     ensemble = text_format.read(_fitted(booster, "_handle", "handle").text().encode(errors="replace"))
     best = _value(booster, "best_iteration")
-    if isinstance(best, int) and 0 < best < ensemble.forest.n_iterations:
-        ensemble = ensemble.changed(best_iterations=best)
+    if isinstance(best, int) and 0 < best <= (n_rounds := ensemble.forest.n_iterations):
+        ensemble = ensemble.changed(**{"best_iterations" if best < n_rounds else "noted_iterations": best})
     if booster is model:
         return ensemble
+    if "_handle" in booster.state:  # from 4.0, whose wrappers pass their parameters on to `predict`
+        _refuse_early_stop(model, ensemble)
     # The wrapper's input check makes float64 of an array of objects, where the Booster makes float32.
-    return attributes.with_classes(ensemble.changed(exact_objects=True), _labels(model, "_classes"))
+    return with_wrapper_classes(ensemble.changed(exact_objects=True), _labels(model, "_classes"))
+
+
+def _refuse_early_stop(model: Part, ensemble: Ensemble) -> None:
+    """LightGBM then leaves out the later trees for a row whose score is already far from zero."""
+    given = model.get("_other_params")
+    if not given or str(_value(given, "pred_early_stop")).lower() not in ("true", "+"):
+        return
+    period, forest = _value(given, "pred_early_stop_freq") or 10, ensemble.forest
+    in_time = not isinstance(period, int) or period < (forest.best_iterations or forest.n_iterations)
+    if in_time and ensemble.head.objective.partition(" ")[0] in _MAY_STOP_EARLY:
+        raise ModelError(
+            f"the {model.path} has pred_early_stop, so it scores each row with only some of its trees. To "
+            "use them all, call `set_params(pred_early_stop=False)` on it, or load its Booster: "
+            "`model = leaves_py.load(leaves_py.unpack(source)['_Booster'])`."
+        )
 
 
 def read_catboost(model: Part) -> Ensemble:
@@ -63,4 +82,4 @@ def _value(model: Part, name: str) -> object:
 
 def _labels(model: Part, name: str) -> object:
     found = model.get(name)
-    return found and list(found.labels())
+    return found and found.labels()

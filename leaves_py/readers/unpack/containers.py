@@ -48,12 +48,12 @@ def require_object(part: Part) -> None:
 
 
 def contents(part: Part) -> dict[Any, Part]:
-    """The parts that `unpack` gives."""
+    """The parts that `unpack` gives. Those of any other object, such as a user's own, are its attributes."""
     require_object(part)
-    if _is_container(part):
-        return {name: _child(part, name, value) for name, value in _entries(part)}
     if found := members(part):
         return found
+    if _is_container(part) or (part.state and not isinstance(part.value, File)):
+        return {name: _child(part, name, value) for name, value in _entries(part)}
     raise ModelError(f"found {part.class_name}, which has no parts to unpack; give it to `load` as it is")
 
 

@@ -15,7 +15,7 @@ from leaves_py.forest.link import Link
 from leaves_py.forest.reading import Reading
 from leaves_py.forest.trees import Trees, no_trees
 from leaves_py.readers import NotAModel
-from leaves_py.readers.objects import attributes as wrapper_attributes
+from leaves_py.readers.objects.classes import with_wrapper_classes
 from leaves_py.readers.parsing import _json, _ubjson
 from leaves_py.readers.parsing._numbers import to_float32
 from leaves_py.readers.parsing._table import Table
@@ -54,24 +54,44 @@ def read(data: bytes, wrapper: Mapping[str, Any] | None = None) -> Ensemble:
         if not isinstance(wrapper, dict):
             raise damaged("the attribute 'scikit_learn' is not an object")
     elif not wrapper:
-        return ensemble
-    best = _best_rounds(attributes, wrapper, tuple(document["version"]))
-    if (
-        0 < best < ensemble.forest.n_iterations
-    ):  # a model that was sliced can name a round that it no longer has
+        wrapper = None
+    version = tuple(document["version"])
+    noted = _noted_rounds(attributes, version)
+    # Up to 1.3 a wrapper keeps its own limit, whatever an earlier fit has left in the Booster.
+    best = 0 if wrapper is None else noted if version >= (1, 4) else _limit(wrapper)
+    n_rounds = ensemble.forest.n_iterations  # a model that was sliced can name a round that it no longer has
+    if 0 < best < n_rounds:
         ensemble = ensemble.changed(best_iterations=best)
-    return wrapper_attributes.with_xgboost_wrapper(ensemble, wrapper)
+    elif "best_score" in attributes and 0 < noted <= n_rounds:  # 1.4 to 1.7 note the last round of any fit
+        ensemble = ensemble.changed(noted_iterations=noted)
+    return ensemble if wrapper is None else _with_wrapper(ensemble, wrapper)
 
 
-def _best_rounds(attributes: dict[str, Any], wrapper: Mapping[str, Any], version: Version) -> int:
-    """The number of rounds that a wrapper predicts with, or 0 for all."""
-    if version < (1, 6):  # each parallel tree counts as a round, as it does in this limit
-        for owner in (attributes, dict(wrapper)):
-            if owner.get("best_ntree_limit") is not None:
-                return count(owner, "best_ntree_limit", MAX_LEAVES)
+def _noted_rounds(attributes: dict[str, Any], version: Version) -> int:
+    """The rounds up to the best one, or 0."""
+    if version < (1, 6) and (limit := _limit(attributes)):
+        return limit
     if "best_iteration" in attributes or "best_score" in attributes:
         return count(attributes, "best_iteration", MAX_LEAVES) + 1
     return 0
+
+
+def _limit(owner: Mapping[str, Any]) -> int:
+    """Before 1.6 each parallel tree counts as a round, as it does in this limit."""
+    return 0 if owner.get("best_ntree_limit") is None else count(dict(owner), "best_ntree_limit", MAX_LEAVES)
+
+
+def _with_wrapper(ensemble: Ensemble, state: Mapping[str, Any]) -> Ensemble:
+    missing = state.get("missing")
+    if not isinstance(missing, int | float | None):
+        raise ModelError("the XGBoost wrapper's 'missing' is not a number")
+    if missing is not None and missing == missing:
+        ensemble = ensemble.changed(missing=float(missing))
+    classifies = "n_classes_" in state or state.get("_estimator_type") == "classifier"
+    if classifies and ensemble.head.task == "regression":
+        ensemble = ensemble.changed(task="binary")
+    # The wrapper compares whatever the objective gives with 0.5, even a raw score.
+    return with_wrapper_classes(ensemble.changed(class_rule="probability"), state.get("classes_"))
 
 
 def _read_document(document: dict[str, Any], reread: Callable[[Table], object]) -> Ensemble:
