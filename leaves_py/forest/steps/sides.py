@@ -1,0 +1,60 @@
+"""`Sides`: splits apart from their trees, as they are carried back through the steps."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from leaves_py.forest.arrays import Array, ranges
+
+MAX_BOUNDS = 1 << 23  # in a folded forest, beside one for each split
+
+
+class TooManyBounds(Exception):
+    """The folded forest would be too large, so the steps are done for each row."""
+
+
+def check_size(n_bounds: int, n_splits: int) -> None:
+    if n_bounds > MAX_BOUNDS + n_splits:
+        raise TooManyBounds
+
+
+def pairs(first: Array, second: Array) -> Array:
+    """Complex numbers, which NumPy sorts and searches by `first` and then by `second`."""
+    found = np.empty(np.broadcast(first, second).shape, np.complex128)
+    found.real, found.imag = first, second
+    return found
+
+
+class Sides(NamedTuple):
+    """Split i sends right a value with an odd number of its boundaries at or below it, as in `Trees`."""
+
+    bounds: Array  # pairs(split, boundary), ascending
+    nan_right: Array  # bool, for each split
+
+    @property
+    def owners(self) -> Array:
+        return self.bounds.real.astype(np.intp)
+
+    @property
+    def starts(self) -> Array:
+        return np.searchsorted(self.bounds.real, np.arange(len(self.nan_right) + 1))
+
+    def right(self, split: Array, value: Array) -> Array:
+        passed = np.searchsorted(self.bounds, pairs(split, value), side="right") - self.starts[split]
+        return np.where(np.isnan(value), self.nan_right[split], passed % 2 == 1)
+
+    def take(self, splits: Array) -> "Sides":
+        starts = self.starts
+        sizes = np.diff(starts)[splits]
+        check_size(sizes.sum(), len(splits))
+        bounds = self.bounds.imag[ranges(starts[splits], sizes)]
+        return Sides(pairs(np.repeat(np.arange(len(splits)), sizes), bounds), self.nan_right[splits])
+
+
+def chained(parts: list[Sides]) -> Sides:
+    firsts = np.cumsum([0, *(len(part.nan_right) for part in parts)])
+    check_size(sum(len(part.bounds) for part in parts), firsts[-1])
+    return Sides(
+        np.concatenate([part.bounds + first for part, first in zip(parts, firsts, strict=False)]),
+        np.concatenate([part.nan_right for part in parts]),
+    )
