@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import xgboost
 
+import leaves_py
 from bench import answers, engine, peers, zoo
 from bench.report import PAGE, Publish, duration, ratio, table
 from bench.timing import Race
@@ -31,6 +32,18 @@ def test_layouts(race: Race, publish: Publish, pick: zoo.Pick) -> None:
         costs = [ratio(seconds / first) for seconds in others]
         lines.append([f"`{entry.name}`", duration(first / len(singles)), *costs])
     publish(PAGE, "layouts", table(["Model", *layouts], lines))
+
+
+def test_methods(race: Race, publish: Publish, pick: zoo.Pick) -> None:
+    lines, methods = [], ("predict", "predict_proba", "predict_class", "predict_leaf")
+    for entry in pick():
+        if (model := leaves_py.load(entry.path)).task == "regression":
+            continue
+        rows = list(entry.rows()[:500])
+        rivals = {name: (getattr(model.prepare(), name), rows) for name in methods}
+        first, *others = race(entry.name, rivals, seconds=0.1).values()
+        lines.append([f"`{entry.name}`", duration(first), *(ratio(seconds / first) for seconds in others)])
+    publish(PAGE, "methods", table(["Model", *(f"`{name}`" for name in methods)], lines), credit=False)
 
 
 def _trainer_calls(entry: zoo.Entry, rows: Any, rounds: range) -> dict[str, Any]:

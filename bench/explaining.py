@@ -18,7 +18,7 @@ from woodelf.core.trees.parse_models import load_decision_tree_ensemble_model
 
 import leaves_py
 from bench import zoo
-from bench.report import Publish, duration, ratio, table
+from bench.report import PAGE, Publish, duration, ratio, table
 from bench.timing import SLOW_CALL, Race, batches, latencies
 from leaves_py.runtime import cpu
 
@@ -147,4 +147,4 @@ def test_explaining(name: str, race: Race, publish: Publish, pick: zoo.Pick) -> 
     means = [f"**{ratio(statistics.geometric_mean(column))}**" for column in zip(*ratios, strict=True)]
     lines.append(["Geometric mean", *[""] * len(job.peers), *(means or [""] * len(KERNELS))])
     header = ["Model", *job.peers, *(f"leaves_py, {kernel}" for kernel in KERNELS)]
-    publish("docs/explain.md", f"shap-{name}", table(header, lines), credit=name == list(JOBS)[-1])
+    publish(PAGE, f"shap-{name}", table(header, lines), credit=name == list(JOBS)[-1])
