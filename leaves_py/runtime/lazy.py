@@ -8,6 +8,8 @@ import threading
 from collections.abc import Callable
 from typing import Any, Generic, TypeVar
 
+import numpy.ma  # noqa: F401  `np.unique` would import it on first use
+
 T = TypeVar("T")
 
 # An import inside a function goes in ``with importing:``. A fork waits for it, so finds no module locked.

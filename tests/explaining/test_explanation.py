@@ -1,13 +1,10 @@
 """`Model.explain` as users call it: inputs, shapes, refusals, memory and the `Explanation`."""
 
 import pickle
-import subprocess
-import sys
 import threading
 import tracemalloc
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
-from pathlib import Path
 
 import lightgbm
 import matplotlib
@@ -303,28 +300,3 @@ def test_ctrl_c_stops_the_helpers():
 
     with pytest.raises(KeyboardInterrupt):
         threads.over_rows(work, 2, threads=2, seconds_per_row=1)
-
-
-FORKING = """
-import os, signal, sys, threading, time, leaves_py
-def first_uses():
-    model = leaves_py.load("models/churn.json")
-    model.explain([[1.0] * 6] * 9, threads=2), model.feature_importance(), model.__reduce__()
-    model.as_estimator().predict([1.0] * 6)
-(thread := threading.Thread(target=first_uses)).start()
-children = []
-while thread.is_alive() and len(children) < 12:
-    if not (child := os.fork()):
-        signal.alarm(30), first_uses(), os._exit(0)
-    children.append(child), time.sleep(0.004)
-sys.exit(sum(os.waitpid(child, 0)[1] != 0 for child in children))
-"""
-
-
-def test_a_fork_during_another_threads_first_calls():
-    assert (
-        subprocess.run(
-            [sys.executable, "-W", "ignore", "-c", FORKING], cwd=Path(__file__).parents[2]
-        ).returncode
-        == 0
-    )

@@ -4,6 +4,8 @@ Up to 19 digits are multiplied by a 64-bit power of ten, which settles the round
 next to a tie (D. Lemire, "Number Parsing at a Gigabyte per Second", 2021). CPython parses the rest.
 """
 
+from leaves_py.runtime.lazy import importing
+
 from libc cimport math
 from libc.float cimport FLT_MAX
 from libc.stdint cimport int64_t, uint64_t
@@ -121,7 +123,8 @@ cdef Cursor read_float(Cursor start, float* out) except NULL:
 
 
 cdef int compare(bytes text, double value) except? -2:
-    from decimal import Decimal
+    with importing:
+        from decimal import Decimal
 
     return int(Decimal(text.decode()).compare(Decimal.from_float(value)))
 
