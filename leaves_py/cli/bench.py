@@ -4,27 +4,22 @@ import itertools
 import statistics
 import time
 from collections.abc import Callable
-from contextlib import closing
 from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-import polars as pl
 from rich.console import Console
 from rich.table import Column, Table
 
-from leaves_py import loading
 from leaves_py.cli.messages import printable
-from leaves_py.cli.tables import formats
-from leaves_py.cli.tables.files import find_files
+from leaves_py.cli.options import LoadOptions
+from leaves_py.cli.samples import sample_rows
 from leaves_py.cli.tables.request import Request
 from leaves_py.cli.trainers import Trainer, Unavailable, first_line, load_trainer
-from leaves_py.errors import InputError, LeavesError
+from leaves_py.errors import LeavesError
 from leaves_py.forest.arrays import Array
-from leaves_py.forest.ensemble import Ensemble
 from leaves_py.model import Model
-from leaves_py.model.outputs import rows_called
 from leaves_py.runtime.cpu import kernel
 
 SIZES = (1, 16, 128, 1_000, 10_000)
@@ -32,90 +27,32 @@ MAX_VALUES = 1 << 24  # in the matrix that is timed
 
 
 def run(
-    model: Model, path: Path, table: str | None, threads: int, seconds: float, trust_pickle: bool
+    options: LoadOptions, path: Path, table: str | None, threads: int, seconds: float, trust_pickle: bool
 ) -> None:
+    model = options.load(path)
     console = Console(markup=False, emoji=False, highlight=False, soft_wrap=True)
-    data = path.read_bytes()
-    ensemble = loading.read(data)
     most = max(1, min(SIZES[-1], MAX_VALUES // model.n_features))
-    rows = _drawn_rows(ensemble, most) if table is None else _read_rows(model, ensemble, table, most)
-    origin = "drawn round the model's thresholds" if table is None else f"of {table}"
+    rows = sample_rows(Request(model=model, allow_near_labels=options.unseen is not None), table, most)
+    drawn = "drawn round the model's thresholds" if model._ensemble.is_bare else "made up"
+    origin = drawn if table is None else f"of {table}"
     console.print(
         printable(f"{path}: {model.n_trees:,} trees from {model.trainer}, {len(rows):,} rows {origin}")
     )
     ours = partial(model.predict, threads=threads)
     engines: dict[str, Callable[[Array], Any]] = {f"leaves-py ({kernel()})": ours}
     try:
-        trainer = load_trainer(ensemble, data, threads, trust_pickle)
+        if options.preprocess or options.dummies or options.target or not path.is_file():
+            raise Unavailable("it is given one file, and the model is more than that, or a part of it")
+        trainer = load_trainer(model._ensemble, path.read_bytes(), threads, trust_pickle)
         console.print(_compare(model, trainer, rows))
         engines[trainer.name] = trainer.predict
         ours.keywords["iterations"] = trainer.iterations
     except Unavailable as reason:
         console.print(printable(f"Not compared with the trainer: {reason}"))
     with console.status("Timing"):
-        speeds = _speeds(engines, np.resize(rows, (most, model.n_features)), seconds)
+        speeds = _speeds(engines, rows.take(np.arange(most) % len(rows), axis=0), seconds)
     speeds.caption = f"Median time a call, {threads} thread{'s' * (threads > 1)}"
     console.print(speeds, soft_wrap=False)
-
-
-def _read_rows(model: Model, ensemble: Ensemble, table: str, most: int) -> Array:
-    """The table's first rows as a matrix, which is the input that every trainer scores fastest."""
-    matrices: list[Array] = []
-    with closing(formats.jobs(find_files([table]), Request(model=model))) as jobs:
-        for job in jobs:
-            batch = job.parse()
-            frame = pl.DataFrame(batch.features[:most])
-            with rows_called(batch.place):
-                model.predict(frame, raw=True)
-            matrices.append(_matrix(model, ensemble, frame))
-            if sum(map(len, matrices)) >= most:
-                break
-    if not any(map(len, matrices)):
-        raise InputError(f"{table} has no rows")
-    return np.ascontiguousarray(np.concatenate(matrices)[:most])
-
-
-def _matrix(model: Model, ensemble: Ensemble, frame: pl.DataFrame) -> Array:
-    if ensemble.schema.labels_by_position and ensemble.schema.categories:
-        return np.array(frame.with_columns(pl.col(pl.Float64).fill_null(np.nan)).rows(), object)
-    columns, categories = [], model.categories
-    for key, column in zip(model.feature_names or itertools.count(), frame, strict=False):
-        if key in categories:
-            codes = {label: code for code, label in enumerate(categories[key])}
-            column = pl.Series([codes.get(label) for label in column], dtype=pl.Float64)
-        elif column.dtype in (pl.String, pl.Categorical, pl.Enum):
-            raise InputError(f"the file does not say which labels {column.name!r} has; pass --categories")
-        columns.append(column.cast(pl.Float64).to_numpy())
-    return np.stack(columns, axis=1).astype(ensemble.forest.reading.precision)
-
-
-def _drawn_rows(ensemble: Ensemble, n_rows: int) -> Array:
-    """Each value lies on or just below a boundary of its feature, so that rows take every kind of path."""
-    trees, schema, random = ensemble.forest.trees, ensemble.schema, np.random.default_rng(0)
-    thresholds = trees.threshold.copy()
-    thresholds[trees.set_split] = np.nan
-    features = np.concatenate(
-        [trees.feature, np.repeat(trees.feature[trees.set_split], np.diff(trees.set_starts))]
-    )
-    bounds = np.concatenate([thresholds, trees.set_bounds])
-    usable = np.flatnonzero(np.abs(bounds) < np.finfo(np.float32).max)
-    order = usable[np.argsort(features[usable])]
-    starts = np.searchsorted(features[order], np.arange(schema.n_features + 1))
-    picks = starts[:-1] + (random.random((n_rows, schema.n_features)) * np.diff(starts)).astype(np.int64)
-    rows: Array = np.append(bounds[order], 0)[picks].astype(ensemble.forest.reading.precision)
-    rows = np.where(random.random(rows.shape) < 0.5, np.nextafter(rows, -np.inf, dtype=rows.dtype), rows)
-    categorical = list(schema.categories)
-    codes = np.floor(rows[:, categorical]).clip(0, 1 << 20) * (np.diff(starts)[categorical] > 0)
-    if schema.labels_by_position and categorical:
-        rows = rows.astype(object)
-        for feature, column in zip(categorical, codes.astype(int).T, strict=True):
-            labels = schema.categories[feature]
-            rows[:, feature] = (
-                column.astype(str) if isinstance(labels, str) else random.choice(labels, n_rows)
-            )
-    else:
-        rows[:, categorical] = codes
-    return rows
 
 
 def _compare(model: Model, trainer: Trainer, rows: Array) -> str:
@@ -131,7 +68,8 @@ def _compare(model: Model, trainer: Trainer, rows: Array) -> str:
     if np.array_equal(ours, theirs, equal_nan=True):
         return f"{what} equal those of {trainer.name} bit for bit."
     gap = np.nanmax(np.abs(ours - theirs))
-    if np.allclose(ours, theirs, rtol=1e-12, atol=1e-12, equal_nan=True):
+    rounding = 1e-12 if model._ensemble.is_bare else 1e-6  # a member may transform its score in float32
+    if np.allclose(ours, theirs, rtol=rounding, atol=rounding, equal_nan=True):
         return f"{what} are within {gap:.1e} of those of {trainer.name}."
     n_rows = (ours != theirs).reshape(len(rows), -1).any(axis=1).sum()
     raise LeavesError(

@@ -13,7 +13,7 @@ from typing import Any
 import click
 
 from leaves_py.cli.messages import say
-from leaves_py.cli.options import PATH, LoadOptions, with_load_options
+from leaves_py.cli.options import PATH, LoadOptions, file_of, with_load_options
 from leaves_py.cli.serve import serve
 from leaves_py.errors import InputError
 from leaves_py.model.outputs import Output
@@ -52,7 +52,8 @@ def _known_encoding(_: click.Context, __: click.Parameter, name: str) -> str:
 def app() -> None:
     """Fast, exact scoring of XGBoost, LightGBM, scikit-learn and CatBoost models.
 
-    A MODEL is a trainer's file, a pickle or a .leaves file.
+    A MODEL is a trainer's file, a pickle, a model's directory or archive, or a .leaves file. Wherever a
+    model or a transformer is named, FILE::NAME is one part of a dict, an archive or a pipeline.
     """
 
 
@@ -133,7 +134,7 @@ def predict(
     if threads and "polars" not in sys.modules:
         os.environ["POLARS_MAX_THREADS"] = str(checked(threads))
     files, out = find_files(rows), None if str(out) == "-" else out
-    _spare(out, model, *options.files(), *(file.path or Path("/dev/stdin") for file in files))
+    _spare(out, file_of(model), *options.files(), *(file.path or Path("/dev/stdin") for file in files))
     notes: list[str] = []
     sink = sink_for(out, form, verbatim, notes)
     near = options.unseen is not None
@@ -161,7 +162,7 @@ def info(model: Path, as_json: bool, options: LoadOptions) -> None:
     with needs("cli"):
         from leaves_py.cli.info import describe, show
 
-    facts = describe(options.load(model), model)
+    facts = describe(options.load(model), file_of(model))
     print(json.dumps(facts, indent=2)) if as_json else show(facts)
 
 
@@ -170,11 +171,11 @@ def info(model: Path, as_json: bool, options: LoadOptions) -> None:
 @click.argument("out", type=PATH, metavar="OUT.leaves")
 @with_load_options
 def convert(model: Path, out: Path, options: LoadOptions) -> None:
-    """Write a .leaves file, which loads fastest and remembers the model options."""
+    """Write a .leaves file, which loads fastest and holds all that the options add."""
     from leaves_py.forest.storage import MAGIC
 
     converted = out.is_file() and _starts_with(out, MAGIC)  # such a file may be converted in place
-    _spare(out, *options.files(), *[model] * (not converted))
+    _spare(out, *options.files(), *[file_of(model)] * (not converted))
     with _unwinding_on_signals():
         options.load(model).save(out)
 
@@ -195,7 +196,7 @@ def bench(
     with needs("cli"):
         from leaves_py.cli.bench import run
 
-    run(options.load(model), model, rows, threads, seconds, trust_pickle)
+    run(options, model, rows, threads, seconds, trust_pickle)
 
 
 def _starts_with(path: Path, start: bytes) -> bool:

@@ -41,9 +41,11 @@ def describe(model: Model, path: Path) -> dict[str, Any]:
         "n_features": model.n_features,
         "n_outputs": model.n_outputs,
         "n_iterations": model.n_iterations,
+        "best_iterations": model.best_iterations,
+        "default_iterations": model.default_iterations,
         "n_trees": model.n_trees,
         "n_leaves": model.n_leaves,
-        "file_bytes": path.stat().st_size,
+        "file_bytes": sum(file.stat().st_size for file in (path, *path.rglob("*")) if file.is_file()),
         "classes": _finite(model.classes),
         "features": features,
     }
@@ -54,7 +56,11 @@ def _finite(values: Any) -> Any:
     if values is None:
         return None
     plain = (value.item() if isinstance(value, np.generic) else value for value in values)
-    return [str(value) if isinstance(value, float) and not math.isfinite(value) else value for value in plain]
+    return [value if _is_json(value) else str(value) for value in plain]
+
+
+def _is_json(value: object) -> bool:
+    return math.isfinite(value) if isinstance(value, float) else isinstance(value, str | int | None)
 
 
 def show(facts: dict[str, Any]) -> None:
@@ -66,8 +72,16 @@ def show(facts: dict[str, Any]) -> None:
     summary.add_row("Outputs", f"{facts['n_outputs']:,}")
     if facts["classes"]:
         summary.add_row("Classes", _some(facts["classes"]))
-    size = "{n_trees:,} trees in {n_iterations:,} rounds, {n_leaves:,} leaves".format_map(facts)
+    size = "{n_trees:,} trees, {n_leaves:,} leaves".format_map(facts)
     summary.add_row("Size", f"{size}, {decimal(facts['file_bytes'])}")
+    rounds = {
+        "in all": "n_iterations",
+        "used by default": "default_iterations",
+        "to the best": "best_iterations",
+    }
+    summary.add_row(
+        "Rounds", ", ".join(f"{facts[key]:,} {words}" for words, key in rounds.items() if facts[key])
+    )
     console.print(summary, _features(facts["features"]))
 
 

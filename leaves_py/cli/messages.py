@@ -4,7 +4,7 @@ import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from leaves_py.errors import InputError, LeavesError
+from leaves_py.errors import LeavesError
 
 # The library's remedies are Python arguments. These are the same ones, as the command takes them.
 REMEDIES = {
@@ -12,14 +12,17 @@ REMEDIES = {
         "Pass --categories FILE.json, with the labels in training order or a count of plain codes: "
         '{"city": ["oslo", "rome"], "zone": 12}'
     ),
+    "dummies": "If get_dummies made them, name the raw columns with --dummies A,B,...",
     "feature_names": "Name the features with --feature-names A,B,...",
     "unseen": "To score it as missing, pass --unseen missing",
+    "unpack": "Name each part as FILE::NAME, such as: bundle.pkl::model --preprocess bundle.pkl::scaler",
 }
 
 
 def worded(error: LeavesError) -> str:
-    remedy = REMEDIES.get(getattr(error, "option", None) or "")
-    return f"{error}. {remedy}" if remedy else str(error)
+    if error.remedy and error.option in REMEDIES:
+        return f"{error.cause}. {REMEDIES[error.option]}"
+    return str(error)
 
 
 @contextmanager
@@ -30,7 +33,7 @@ def naming(file: object) -> Iterator[None]:
     except LeavesError as error:
         if file is None:
             raise
-        raise InputError(f"{file}: {worded(error)}") from None
+        raise type(error)(f"{file}: {worded(error)}") from None
 
 
 def printable(text: object) -> str:

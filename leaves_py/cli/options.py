@@ -1,6 +1,8 @@
 """The options of `load`, declared once for every subcommand that takes a model."""
 
 import json
+import os
+import re
 from collections.abc import Callable
 from dataclasses import dataclass, fields
 from functools import wraps
@@ -10,14 +12,27 @@ from typing import Any, Literal
 import click
 
 from leaves_py.cli.messages import naming
-from leaves_py.errors import InputError
-from leaves_py.loading import load
+from leaves_py.errors import InputError, brief_list
+from leaves_py.loading import load, unpack
 from leaves_py.model import Model
 
 PATH = click.Path(path_type=Path, readable=False)  # whoever opens it says what is wrong
+PART = "::"  # bundle.pkl::scaler is a part of that file
+_FILE_NAME = re.compile(r"[^,]*\.(txt|csv|json|pkl|pickle|joblib|skops|npy)")
 
 _DECLARED = (
-    click.option("--feature-names", metavar="A,B,...", help="Names for a model trained without any."),
+    click.option(
+        "--preprocess",
+        multiple=True,
+        metavar="[COLUMN=]FILE",
+        help="A fitted transformer to apply first, to all its columns or to one. Repeat it, in order.",
+    ),
+    click.option("--dummies", multiple=True, metavar="A,B,...", help="Columns that get_dummies expanded."),
+    click.option("--feature-names", metavar="A,B,...|FILE", help="Names for a model trained without any."),
+    click.option("--target", metavar="log|log1p|FILE", help="What was done to the target in training."),
+    click.option(
+        "--class-labels", metavar="A,B,...|FILE", help="A classifier's labels, or its LabelEncoder."
+    ),
     click.option(
         "--categories",
         type=PATH,
@@ -35,26 +50,86 @@ _DECLARED = (
 class LoadOptions:
     """As they were typed. The files that they name are read at each `load`."""
 
+    preprocess: tuple[str, ...] = ()
+    dummies: tuple[str, ...] = ()
     feature_names: str | None = None
+    target: str | None = None
+    class_labels: str | None = None
     categories: Path | None = None
     unseen: Literal["missing", "error"] | None = None
     missing: float | None = None
 
     def files(self) -> list[Path]:
         """The files that the options name."""
-        return [] if self.categories is None else [self.categories]
+        named = [_column_and_file(step)[1] for step in self.preprocess]
+        named += [
+            text for text in (self.feature_names, self.target, self.class_labels) if text and _is_file(text)
+        ]
+        return [*map(file_of, named), *filter(None, [self.categories])]
 
     def load(self, path: Path) -> Model:
         """Errors name the file."""
-        names = self.feature_names
+        steps = [_column_and_file(step) for step in self.preprocess]
+        classes = _list_or_file(self.class_labels)
+        if isinstance(classes, list) and all(re.fullmatch(r"0|-?[1-9][0-9]{0,17}", text) for text in classes):
+            classes = list(map(int, classes))
+        options: dict[str, Any] = {
+            "preprocess": [{column: _opened(file)} if column else _opened(file) for column, file in steps]
+            or None,
+            "dummies": [name for names in self.dummies for name in _split(names)] or None,
+            "feature_names": _list_or_file(self.feature_names),
+            "target": _opened(self.target) if self.target and PART in self.target else self.target,
+            "classes": classes,
+            "unseen": self.unseen,
+            "missing": self.missing,
+        }
+        labels = None if self.categories is None else _read_categories(self.categories)
         with naming(path):
-            return load(
-                path,
-                feature_names=None if names is None else [name.strip() for name in names.split(",")],
-                categories=None if self.categories is None else _read_categories(self.categories),
-                unseen=self.unseen,
-                missing=self.missing,
+            source = _opened(str(path))
+            if (
+                labels
+                and any(map(str.isdecimal, labels))
+                and not self.feature_names
+                and not load(source).feature_names
+            ):
+                labels = {int(key) if key.isdecimal() else key: found for key, found in labels.items()}
+            return load(source, categories=labels, **options)
+
+
+def file_of(typed: str | Path) -> Path:
+    """The file or directory that holds what was typed, which may be a part of it."""
+    return Path(typed if os.path.exists(typed) else str(typed).partition(PART)[0])
+
+
+def _opened(typed: str) -> object:
+    source: object = file_of(typed)
+    for name in [] if os.path.exists(typed) else typed.split(PART)[1:]:
+        parts = {str(key): part for key, part in unpack(source).items()}
+        if name not in parts:
+            raise InputError(
+                f"there is no part {name!r} for {typed}; there are {brief_list(list(parts), 20)}"
             )
+        source = parts[name]
+    return source
+
+
+def _is_file(text: str) -> bool:
+    return bool(_FILE_NAME.fullmatch(text)) or (
+        os.path.exists(text.partition(PART)[0]) and not os.path.isdir(text)
+    )
+
+
+def _column_and_file(text: str) -> tuple[str | None, str]:
+    column, sign, file = text.partition("=")
+    return (column, file) if sign and not os.path.exists(text.partition(PART)[0]) else (None, text)
+
+
+def _split(text: str) -> list[str]:
+    return [name.strip() for name in text.split(",")]
+
+
+def _list_or_file(text: str | None) -> object:
+    return None if text is None else _opened(text) if _is_file(text) else _split(text)
 
 
 def with_load_options(command: Callable[..., None]) -> Callable[..., None]:
@@ -70,7 +145,7 @@ def with_load_options(command: Callable[..., None]) -> Callable[..., None]:
     return run
 
 
-def _read_categories(path: Path) -> dict[str, Any]:
+def _read_categories(path: Path) -> dict[Any, Any]:
     form = 'it should look like {"city": ["oslo", "rome"], "zone": 12}'
     try:
         found = json.loads(path.read_bytes())

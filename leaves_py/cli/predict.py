@@ -18,9 +18,8 @@ from leaves_py.cli.tables.batches import Batch, Column
 from leaves_py.cli.tables.files import RowFile
 from leaves_py.cli.tables.formats import Job
 from leaves_py.cli.tables.request import Request
-from leaves_py.errors import InputError
+from leaves_py.errors import InputError, brief_list
 from leaves_py.forest.arrays import Array
-from leaves_py.inputs.values import listed
 from leaves_py.model import Model
 from leaves_py.model.outputs import Output, as_margin, compute, rows_called, template
 from leaves_py.runtime.atomic import replacing, spooling
@@ -89,7 +88,7 @@ def _results(model: Model, batch: Batch, names: dict[Output, list[str]], threads
     for output, titles in names.items():
         if twice := [title for title in titles if title in columns]:
             raise InputError(
-                f"the result would have two columns called {listed(twice)}; choose others to --keep"
+                f"the result would have two columns called {brief_list(twice)}; choose others to --keep"
             )
         with rows_called(batch.place):
             result = compute(model, batch.features, output, threads, base_margin=margin)

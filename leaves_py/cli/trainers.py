@@ -31,19 +31,19 @@ def load_trainer(ensemble: Ensemble, data: bytes, threads: int, trust_pickle: bo
     data = gzip.decompress(data) if data.startswith(b"\x1f\x8b") else data
     if data.startswith(MAGIC):
         raise Unavailable("no trainer reads a .leaves file; give the original to compare")
-    pickled = data.startswith(_PICKLES) or ensemble.head.trainer == "scikit-learn"
+    trainer = ensemble.head.trainer if ensemble.is_bare else "scikit-learn"
+    pickled = data.startswith(_PICKLES) or trainer == "scikit-learn"
     if pickled and not trust_pickle:
         raise Unavailable("the trainer would run the code in this pickle; pass --trust-pickle to allow that")
     try:
-        library = importlib.import_module(_MODULES[ensemble.head.trainer])
+        library = importlib.import_module(_MODULES[trainer])
     except (ImportError, KeyError):
-        raise Unavailable(f"{ensemble.head.trainer} is not installed") from None
-    name = f"{ensemble.head.trainer} {library.__version__}"
-    adapt = {"xgboost": _xgboost, "lightgbm": _lightgbm, "catboost": _catboost}.get(
-        ensemble.head.trainer, _sklearn
-    )
+        raise Unavailable(f"{trainer} is not installed") from None
+    name = f"{trainer} {library.__version__}"
+    adapt = {"xgboost": _xgboost, "lightgbm": _lightgbm, "catboost": _catboost}.get(trainer, _sklearn)
     try:
         source = importlib.import_module("joblib").load(io.BytesIO(data)) if pickled else data
+        source = getattr(source, "best_estimator_", source)
         return adapt(library, source, ensemble, threads)._replace(name=name)
     except Exception as error:
         raise Unavailable(f"{name} cannot load this file ({first_line(error)})") from None
@@ -102,6 +102,7 @@ def _sklearn(sklearn: Any, estimator: Any, ensemble: Ensemble, threads: int) -> 
     importlib.import_module("threadpoolctl").threadpool_limits(threads)
     if hasattr(estimator, "n_jobs"):
         estimator.n_jobs = threads
-    vars(estimator).pop("feature_names_in_", None)  # or it warns about every array
+    if ensemble.is_bare:
+        vars(estimator).pop("feature_names_in_", None)  # or it warns about every array
     methods = ("predict_proba", "score_samples", "predict")
     return Trainer("", next(getattr(estimator, name) for name in methods if hasattr(estimator, name)))

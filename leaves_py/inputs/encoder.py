@@ -1,9 +1,9 @@
 """Matches any kind of input to a model's features."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import partial
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -20,6 +20,9 @@ from leaves_py.inputs.labels._coder import Layout
 from leaves_py.inputs.labels.features import Features, kind_of
 from leaves_py.inputs.values import instance_of
 from leaves_py.runtime.lazy import cached_property, importing
+
+if TYPE_CHECKING:
+    from leaves_py.inputs.derived.hashing import KnownLabels
 
 MIN_VIEW_ROWS = 256  # fewer rows are copied faster than their columns are wrapped
 
@@ -79,14 +82,12 @@ class Encoder:
             kinds[feature] = kind_of(labels).replace("mixed", "unknown")
         return tuple(kinds)
 
-    def knows(self, feature: int, texts: Sequence[str]) -> list[bool] | None:
-        """Whether CatBoost's tables hold each spelling of a label. None if they cannot show it."""
-        if self._reading.derived is None:
-            return None
+    def known_labels(self, feature: int) -> "KnownLabels | tuple[()]":
+        """The texts of a hashed feature that CatBoost's tables show it to know."""
         with importing:
-            from leaves_py.inputs.derived import hashing
+            from leaves_py.inputs.derived.hashing import KnownLabels
 
-        return hashing.knows(self._reading.derived, feature, texts)
+        return () if self._reading.derived is None else KnownLabels(self._reading.derived, feature)
 
     def rows(self, X: Any) -> Rows:
         if isinstance(X, np.ndarray) and not X.dtype.names:

@@ -1,6 +1,5 @@
 """What the command, the server and the batch helpers share: results by name, for rows scored in parts."""
 
-import re
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from decimal import Decimal
@@ -10,7 +9,6 @@ import numpy as np
 
 from leaves_py.errors import InputError
 from leaves_py.forest.arrays import Array
-from leaves_py.inputs.names import Names
 from leaves_py.model import Model
 
 Output: TypeAlias = Literal["prediction", "raw", "probability", "class", "shap"]
@@ -62,19 +60,15 @@ def as_margin(model: Model, offsets: Sequence[Any]) -> Array | None:
 
 def feature_columns(model: Model, columns: Sequence[str]) -> list[int]:
     """The positions of the columns that hold a named model's features."""
-    return Names(model._ensemble.schema).find(columns, "the frame")
+    return model._encoder.names.read_among(columns, "the frame")
 
 
 @contextmanager
 def rows_called(place: Callable[[int], str]) -> Iterator[None]:
-    """Reword "row N" in an `InputError` about a part of the input to its place in the whole."""
+    """Have an `InputError` about a part of the input call its row by its place in the whole."""
     try:
         yield
     except InputError as error:
-        quoted_or_row = r"""(?<!\w)'[^']*'|"[^"]*"|\brow (\d+(?:,\d{3})*)"""
-        message = re.sub(
-            quoted_or_row,
-            lambda found: place(int(found[1].replace(",", ""))) if found[1] else found[0],
-            str(error),
-        )
-        raise InputError(message) from None
+        if error.row is None:
+            raise
+        raise error.placed(place(error.row)) from None

@@ -10,6 +10,11 @@ import lightgbm
 import numpy as np
 import pandas as pd
 import xgboost
+from sklearn.compose import make_column_transformer
+from sklearn.ensemble import RandomForestClassifier
+from sklearn.impute import SimpleImputer
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import OneHotEncoder, StandardScaler
 
 ROOT = Path(__file__).parents[2]
 CHURN, REVENUE, SEGMENT, CUSTOMERS = (
@@ -32,6 +37,17 @@ def trainer_predicts(path, frame=None, **options):
             xgboost.DMatrix(frame, enable_categorical=True), **options
         )
     return lightgbm.Booster(model_file=path).predict(frame, **options)
+
+
+def pipeline():
+    """A classifier over the raw rows, which drops the columns id and months."""
+    columns = make_column_transformer(
+        (make_pipeline(SimpleImputer(), StandardScaler()), ["age", "spend"]),
+        (OneHotEncoder(handle_unknown="ignore"), ["visits", "city", "plan"]),
+    )
+    return make_pipeline(columns, RandomForestClassifier(3, random_state=0)).fit(
+        customers(), np.arange(20) % 2
+    )
 
 
 def assert_close(ours, theirs):

@@ -69,7 +69,7 @@ def _frame(columns: dict[str, Column]) -> pl.DataFrame:
     return pl.DataFrame(series)
 
 
-def _holds_bytes(dtype: pl.DataType | type[pl.DataType]) -> bool:
+def _holds_bytes(dtype: object) -> bool:
     if isinstance(dtype, pl.Struct):
         return any(_holds_bytes(field.dtype) for field in dtype.fields)
     return _holds_bytes(dtype.inner) if isinstance(dtype, pl.List | pl.Array) else dtype == pl.Binary

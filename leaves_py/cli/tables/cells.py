@@ -62,6 +62,15 @@ class Cells:
         return self._fault(cells, cell, place, f"is not a number; {remedy}")
 
 
+class IgnoredCells(Cells):
+    """Passes on a column that no score depends on."""
+
+    dtype, takes_text = pl.String(), True
+
+    def read(self, cells: pl.Series, place: Place, quotes_empty: bool = True) -> pl.Series:
+        return cells.cast(pl.String).fill_null("")
+
+
 class UntypedCells(Cells):
     """Reads a column of which the model does not say what it holds: numbers, if it can, or else text."""
 
@@ -107,7 +116,7 @@ class LabelCells(Cells):
             raise self._fault(cells, doubt.cell, place, cause) from None
         if not self.takes_text and (odd := [value for value in values if isinstance(value, str)]):
             raise self._not_a_number(cells, odd[0], place)
-        if values == texts and self._kind == "str":
+        if values == texts:
             return cells
         rows = cells.replace_strict(
             distinct, np.arange(len(texts)), default=len(texts), return_dtype=pl.UInt32
@@ -145,32 +154,21 @@ def _series(values: list[Any]) -> pl.Series:
 
 def readers(request: Request) -> list[Cells]:
     """One for each of the model's features."""
-    model = request.model
+    model, used = request.model, set(request.model.used_features)
     keys, categories = model.feature_names or range(model.n_features), model.categories
     found: list[Cells] = []
     for feature, (name, key, kind) in enumerate(zip(request.names, keys, model.feature_types, strict=True)):
-        if key in categories:
+        if feature in request.dropped:
+            found.append(IgnoredCells(request, name))
+        elif key in categories:
             found.append(LabelCells(request, name, kind, StoredLabels(categories[key])))
-        elif kind == "str" and feature in model.used_features:
-            found.append(LabelCells(request, name, kind, _hashed(model, feature)))
-        else:
+        elif kind != "str":
             found.append((Cells if kind in ("numeric", "codes") else UntypedCells)(request, name))
+        elif feature in used:
+            found.append(LabelCells(request, name, kind, HashedLabels(model._encoder.known_labels(feature))))
+        else:
+            found.append(IgnoredCells(request, name))
     return found
-
-
-def _hashed(model: Any, feature: int) -> HashedLabels:
-    from leaves_py.forest.derived import MULTIPLIER
-    from leaves_py.inputs.derived.hashing import hash_of
-
-    derived, keys = model._ensemble.forest.reading.derived, set()
-    for table, (start, stop) in enumerate(zip(derived.part_starts, derived.part_starts[1:], strict=False)):
-        if stop - start == 1 and derived.part_feature[start] == feature:
-            keys.update(derived.keys[derived.key_starts[table] : derived.key_starts[table + 1]].tolist())
-
-    def known(texts: list[str]) -> list[bool]:
-        return [MULTIPLIER * MULTIPLIER * int(hash_of(text, 0)) % 2**64 in keys for text in texts]
-
-    return HashedLabels(known, len(keys), bool(keys))
 
 
 def text_batch(

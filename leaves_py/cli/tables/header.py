@@ -10,8 +10,7 @@ from typing import NamedTuple
 from leaves_py.cli.tables.chunks import MAX_RECORD_BYTES, decoded
 from leaves_py.cli.tables.labels import MISSING
 from leaves_py.cli.tables.request import Layout, Partitions, Request, fold
-from leaves_py.errors import InputError
-from leaves_py.inputs.values import listed
+from leaves_py.errors import InputError, brief_list
 
 SEPARATORS = ",;\t|"
 SEARCHED_ROWS = 50  # a title or notes may come before the header
@@ -51,7 +50,7 @@ def find_header(head: bytes, partitions: Partitions, request: Request) -> Header
     row = max(rows, key=lambda row: (n_found(row), -row.n_lines))
     if not n_found(row):
         raise InputError(
-            f"no line at the top of the table names the model's features, {listed(request.names)}; "
+            f"no line at the top of the table names the model's features, {brief_list(request.names)}; "
             "if it has no header and its columns are in that order, pass --no-header"
         )
     later = row.cells[1:]
@@ -129,7 +128,7 @@ def _is_header(cells: list[str], request: Request) -> bool:
     all_text = bool(numbers) and not any(numbers)
     if (counts and len(names) <= 3) or (all_text and all(reader.takes_text for reader in request.cells)):
         raise InputError(
-            f"the first line, {listed(cells)}, may be names or data; pass --header or --no-header"
+            f"the first line, {brief_list(cells)}, may be names or data; pass --header or --no-header"
         )
     return counts or all_text
 

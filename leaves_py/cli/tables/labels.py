@@ -4,6 +4,7 @@ What pandas, Polars or a spreadsheet does to a label unasked is undone. A change
 another label is a `Doubt`. Any other text is a new label, which the model treats by its own rule.
 """
 
+import math
 import re
 import unicodedata
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
@@ -11,15 +12,19 @@ from contextlib import suppress
 from datetime import datetime
 from decimal import Decimal
 from functools import cached_property
-from typing import Any, Protocol
+from typing import TYPE_CHECKING, Any, Protocol
 
 import numpy as np
+
+if TYPE_CHECKING:
+    from leaves_py.inputs.derived.hashing import KnownLabels
 
 MISSING = ("", "na", "n/a", "#n/a", "<na>", "nan", "nat", "null", "none", "\\n")  # in lower case
 TRUTHS = {"true": 1, "false": 0}
 
 _NUMBER = re.compile(r"[+-]?(\d{1,99}\.?\d{0,99}|\.\d{1,99})([eE][+-]?\d{1,3})?", re.ASCII)
 _ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d")
+_INTERVAL = re.compile(r"[(\[]([^,]{1,99}),([^,]{1,99})[)\]]")
 # What a spreadsheet makes of a long number, and of text such as 2020-01-31 or 10-19.
 _ROUNDED = re.compile(r"\d([.,]\d{1,6})?E\+(1[1-9]|[2-9]\d)")
 _MONTH = "(?:Jan|Feb|Mar|Apr|May|Jun|Jul|Aug|Sep|Oct|Nov|Dec)"
@@ -59,6 +64,25 @@ def _moment_in(text: str) -> datetime | None:
     return None
 
 
+def _meaning(text: str) -> Hashable:
+    """What the text of a date, a duration or an interval says, whichever tool wrote it."""
+    text = text.strip()
+    if ends := _INTERVAL.fullmatch(text):
+        left, right = (
+            _meaning(end) if (number := number_in(end)) is None else number for end in ends.groups()
+        )
+        return text[0], left, right, text[-1]
+    return _moment_in(text) or text.removesuffix(" 00:00:00")
+
+
+def _form(text: str) -> Hashable:
+    """What such a text has in common with others of its kind."""
+    meaning = _meaning(text)
+    if isinstance(meaning, str):
+        return re.sub(r"\d+", "0", meaning)
+    return type(meaning), getattr(meaning, "tzinfo", None) is None
+
+
 def _tidy(text: str) -> str:
     """Without the changes that an editor or a spreadsheet makes to any text."""
     text = unicodedata.normalize("NFC", text).strip()
@@ -70,7 +94,7 @@ def _rough(text: str) -> Hashable:
     text = unicodedata.normalize("NFKC", text).strip().rstrip(".\0")
     if (number := number_in(text.replace(",", "."))) is not None and len(text) < 19:
         return number
-    return _moment_in(text) or text.casefold().lstrip("0")
+    return _moment_in(text) or _meaning(text.casefold().lstrip("0"))
 
 
 def _by_key(labels: Iterable[Any], key: Callable[[Any], Hashable]) -> dict[Hashable, list[Any]]:
@@ -89,11 +113,13 @@ def _rewritten(cell: str, what: str) -> Doubt:
 
 
 class StoredLabels:
-    """The labels that a model file lists: text, numbers, booleans or a mixture."""
+    """The labels that a model file lists, of any type. One such as a date is given to the model as text."""
 
     def __init__(self, labels: Sequence[Any]) -> None:
         self._texts = {label for label in labels if isinstance(label, str)}
-        self._numbers = {label: label for label in labels if not isinstance(label, str)}
+        self._numbers = {label: label for label in labels if isinstance(label, int | float)}
+        printed = [str(label) for label in labels if not isinstance(label, str | int | float)]
+        self._printed, self._forms = _by_key(printed, _meaning), _by_key(printed, _form)
 
     def knows(self, cell: str) -> bool:
         return cell in self._texts
@@ -109,15 +135,19 @@ class StoredLabels:
             return cell
         if number in self._numbers:
             return self._numbers[number]
+        if self._printed and (same := self._printed.get(_meaning(cell))):
+            return cell if cell in same else same[0]
         if len(alike := self._tidy.get(_tidy(cell)) or self._shortened.get(number, [])) == 1:
             return alike[0]
-        near = self._rough.get(_rough(cell)) if self._texts else None
+        near: Sequence[object] | None = self._rough.get(_rough(cell)) if self._texts else None
         if not cell.strip() or (cell.strip().lower() in MISSING and not near):
             return None
         if isinstance(number, float):
             near = near or self._rounded.get(f"{number:.6g}")
         if doubting and near:
             raise _near(cell, near[0])
+        if doubting and self._forms and not self._texts and _form(cell) not in self._forms:
+            raise Doubt(cell, f"is not written as the labels are, such as {min(self._forms.values())[0]!r}")
         if doubting and _ROUNDED.fullmatch(cell):
             raise _rewritten(cell, "a long number")
         if doubting and _LOCAL_DATE.fullmatch(cell) and not self._has_local_dates:
@@ -186,16 +216,17 @@ class HashedLabels:
 
     MAX_SEARCHED = 1000  # new labels in a batch whose near forms are tried
 
-    def __init__(self, known: Callable[[list[str]], Sequence[bool]], n_known: int, complete: bool) -> None:
-        """`complete` is false if the model also depends on labels that `known` cannot show."""
-        self._known, self._n_known, self._complete = known, n_known, complete
+    def __init__(self, known: "KnownLabels | tuple[()]") -> None:
+        self._known = known
 
     def knows(self, cell: str) -> bool:
-        return bool(self._known([cell])[0])
+        return cell in self._known
 
     def read(self, cells: list[str], doubting: bool) -> list[Any]:
-        new = [cell for cell, known in zip(cells, self._known(cells), strict=True) if not known]
-        found = self._matches(new, _exported_forms)
+        new = [cell for cell in cells if cell not in self._known]
+        found, believed = self._matches(new, _exported_forms)
+        if not believed:  # a tool adds to a label far more often than it takes away
+            found = {cell: forms for cell, forms in found.items() if len(forms[0]) < len(cell)}
         if doubting:
             for cell, labels in found.items():
                 if len(labels) > 1:
@@ -204,21 +235,23 @@ class HashedLabels:
         return [found[cell][0] if len(found.get(cell, ())) == 1 else cell for cell in cells]
 
     def _check(self, new: list[str]) -> None:
-        for cell, labels in self._matches(new[: self.MAX_SEARCHED], _near_forms).items():
-            raise _near(cell, labels[0])
+        near, believed = self._matches(new[: self.MAX_SEARCHED], _near_forms)
         for cell in new:
+            if believed and cell in near:
+                raise _near(cell, near[cell][0])
             if _ROUNDED.fullmatch(cell):
                 raise _rewritten(cell, "a long number")
-            if not self._complete and re.fullmatch(r"-?\d+\.0+", cell):
+            if not self._known and re.fullmatch(r"-?\d+\.0+", cell):
                 raise Doubt(cell, "may be text or a whole number, and the model does not show which it knows")
 
-    def _matches(self, cells: list[str], forms: Callable[[str], Iterator[str]]) -> dict[str, list[str]]:
-        """For each cell that has any, its other forms that the model knows."""
+    def _matches(
+        self, cells: list[str], forms: Callable[[str], Iterator[str]]
+    ) -> tuple[dict[str, list[str]], bool]:
+        """Each cell's other forms that the model knows, and whether those are too many to be chance."""
         tried = [(cell, form) for cell in cells for form in dict.fromkeys(forms(cell)) if form != cell]
-        known = self._known([form for _, form in tried])
         found: dict[str, list[str]] = {}
-        for cell, form in (pair for pair, hit in zip(tried, known, strict=True) if hit):
-            found.setdefault(cell, []).append(form)
-        by_chance = len(tried) * self._n_known / 2**32  # a hash has 32 bits
-        is_chance = len(found) < 5 + 5 * by_chance and by_chance > 1e-3
-        return {} if is_chance else found
+        for cell, form in tried:
+            if form in self._known:
+                found.setdefault(cell, []).append(form)
+        expected = len(tried) * len(self._known) / 2**32  # a hash has 32 bits
+        return found, math.prod(expected / n for n in range(1, len(found) + 1)) < 1e-3

@@ -7,8 +7,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import TYPE_CHECKING, Literal, NamedTuple
 
-from leaves_py.errors import InputError
-from leaves_py.inputs.values import listed
+from leaves_py.errors import InputError, brief_list
 from leaves_py.model import Model
 
 if TYPE_CHECKING:
@@ -61,6 +60,11 @@ class Request:
         return self.model.feature_names or [f"column {n + 1}" for n in range(self.model.n_features)]
 
     @cached_property
+    def dropped(self) -> frozenset[int]:
+        """The features that a pipeline never reads."""
+        return frozenset(self.model._ensemble.schema.dropped)
+
+    @cached_property
     def cells(self) -> "list[Cells]":
         """For each feature, the reader of its text. Parquet needs none, and so starts without Polars."""
         from leaves_py.cli.tables.cells import readers
@@ -80,7 +84,7 @@ class Request:
         kept = finder.typed(self.keep, "to keep")
         offsets = finder.typed(self.base_margin, "for --base-margin")
         if named and self.model.feature_names is not None:
-            features = dict(enumerate(finder.all(self.names, "for the model")))
+            features = self._by_name(finder)
         else:
             free = [n for n, name in enumerate(columns) if name.strip() and n not in (*index, *offsets)]
             features = dict(enumerate(self._in_order(free, kept, len(columns))))
@@ -93,6 +97,19 @@ class Request:
                 if name.strip() and not name.startswith("__index_level_")
             ]
         return Layout(features, offsets, self._named(kept, finder.columns))
+
+    def _by_name(self, finder: "_Finder") -> dict[int, int]:
+        found = {n: finder.find(name) for n, name in enumerate(self.names) if n not in self.dropped}
+        features = {feature: position for feature, position in found.items() if position is not None}
+        names = self.model._encoder.names
+        if absent := [self.names[feature] for feature in sorted(found.keys() - features - names.optional)]:
+            error = finder.lacking(absent, "for the model")
+            try:
+                names.find(finder.columns)
+            except InputError as own:  # the library may know why
+                error = InputError(error.cause, option=own.option, remedy=own.remedy)
+            raise error
+        return features
 
     def _in_order(self, free: list[int], kept: list[int], n_columns: int) -> list[int]:
         n_features = self.model.n_features
@@ -113,12 +130,12 @@ class Request:
         remedy = "--feature-names matches them by name"
         if list(map(fold, first)) != list(map(fold, names)):
             raise InputError(
-                f"the model takes columns by position, and this file has {listed(names)} where the first "
-                f"has {listed(first)}; {remedy}"
+                f"the model takes columns by position, and this file has {brief_list(names)} where the first "
+                f"has {brief_list(first)}; {remedy}"
             )
         if first is names:
             self.notes.append(
-                f"the model has no feature names, so it took {listed(names)} by position; {remedy}"
+                f"the model has no feature names, so it took {brief_list(names)} by position; {remedy}"
             )
 
     def _named(self, kept: list[int], columns: Sequence[str]) -> dict[str, int]:
@@ -133,7 +150,7 @@ class Request:
             return dict(zip(first, found.values(), strict=True))
         if odd := sorted(found.keys() ^ set(first)):
             raise InputError(
-                f"either this file or the first lacks the column {listed(odd)}; "
+                f"either this file or the first lacks the column {brief_list(odd)}; "
                 "use --keep to name columns that every file has"
             )
         return {name: found[name] for name in first}
@@ -161,15 +178,15 @@ class _Finder:
             raise InputError(f"columns {found[0] + 1} and {found[1] + 1} are both called {name!r}")
         return found[0] if found else None
 
-    def all(self, names: Sequence[str], purpose: str) -> list[int]:
-        found = [self.find(name) for name in names]
-        if absent := [name for name, position in zip(names, found, strict=True) if position is None]:
-            raise InputError(
-                f"the table has no column {listed(absent)} {purpose}; it has {listed(self.columns)}"
-            )
-        return [position for position in found if position is not None]
+    def lacking(self, names: Sequence[str], purpose: str) -> InputError:
+        return InputError(
+            f"the table has no column {brief_list(names)} {purpose}; it has {brief_list(self.columns)}"
+        )
 
     def typed(self, values: Sequence[str], purpose: str) -> list[int]:
         """The values of an option, each a name or several with commas between."""
         lists = ([value] if fold(value) in self._places else value.split(",") for value in values)
-        return self.all([name for names in lists for name in names], purpose)
+        found = [(name, self.find(name)) for names in lists for name in names]
+        if absent := [name for name, position in found if position is None]:
+            raise self.lacking(absent, purpose)
+        return [position for _, position in found if position is not None]

@@ -1,7 +1,5 @@
 """CatBoost's categories: their hashes, and the columns that are looked up from them."""
 
-from collections.abc import Sequence
-
 import numpy as np
 
 from leaves_py.forest.arrays import Array
@@ -26,16 +24,20 @@ def hash_of(label: str | float, row: int = 0) -> float:
     return float((CityHash64(text) + 2**31) % 2**32 - 2**31)
 
 
-def knows(derived: Derived, feature: int, texts: Sequence[str]) -> list[bool] | None:
-    """Whether each text is in a table of this feature alone. None if the model has no such table."""
-    firsts = derived.part_starts[:-1]
-    alone = (np.diff(derived.part_starts) == 1) & (derived.part_kind[firsts] == PartKind.HASH)
-    if not len(tables := np.flatnonzero(alone & (derived.part_feature[firsts] == feature))):
-        return None
-    known = np.concatenate([derived.keys[derived.key_starts[t] : derived.key_starts[t + 1]] for t in tables])
-    hashes = np.array([hash_of(text) for text in texts], np.int64)
-    found: list[bool] = np.isin(hashes.view(np.uint64) * np.uint64(MULTIPLIER**2 % 2**64), known).tolist()
-    return found
+class KnownLabels:
+    """The texts in the tables of one feature alone: none, if the model holds it only in combinations."""
+
+    def __init__(self, derived: Derived, feature: int) -> None:
+        firsts = derived.part_starts[:-1]
+        alone = (np.diff(derived.part_starts) == 1) & (derived.part_kind[firsts] == PartKind.HASH)
+        own = alone & (derived.part_feature[firsts] == feature)
+        self._keys = frozenset(derived.keys[np.repeat(own, np.diff(derived.key_starts))].tolist())
+
+    def __contains__(self, text: str) -> bool:
+        return MULTIPLIER**2 * int(hash_of(text)) % 2**64 in self._keys
+
+    def __len__(self) -> int:
+        return len(self._keys)
 
 
 def deriver(reading: Reading, derived: Derived, used: Array, places: Array) -> Deriver:
