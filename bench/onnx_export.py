@@ -6,11 +6,11 @@ import numpy as np
 from onnx import TensorProto, helper
 
 from leaves_py.forest.arrays import owners
-from leaves_py.readers.sklearn import read_object
+from leaves_py.loading import read_ensemble
 
 
 def from_sklearn(estimator: Any, takes_nan: bool) -> Any:
-    head = read_object(estimator).link.predicted()
+    head = read_ensemble(estimator).link.predicted()
     forest = head.forest
     trees = forest.trees
     split_tree, leaf_tree = owners(trees.split_starts), owners(trees.leaf_starts)
