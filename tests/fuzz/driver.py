@@ -10,12 +10,15 @@ from pathlib import Path
 
 import atheris
 
+SLOWDOWN = 10  # by the sanitizer and the counting of branches
+
 
 def main():
     target, folder, *options = sys.argv[1:]
     with atheris.instrument_imports(include=["leaves_py"]):
-        from tests.fuzz import targets
+        from tests.fuzz import mutations, targets
 
+        targets.MAX_SECONDS *= SLOWDOWN
         seeds = targets.SEEDS[target]()
         for seed in seeds:  # imports the reader while imports are instrumented
             targets.load_and_score(seed)
@@ -26,8 +29,8 @@ def main():
 
     def mutate(data, max_size, seed):
         rng = random.Random(seed)
-        changed = targets.mutate(data, rng) if rng.random() < 0.6 else atheris.Mutate(data, max_size)
-        return targets.repaired(changed[:max_size])
+        changed = mutations.mutate(data, rng) if rng.random() < 0.7 else atheris.Mutate(data, max_size)
+        return mutations.repaired(changed[:max_size])
 
     atheris.Setup([sys.argv[0], folder, *options], targets.load_and_score, custom_mutator=mutate)
     atheris.Fuzz()

@@ -22,12 +22,8 @@ FOLDER = ROOT / "build" / "fuzz"
 
 
 def build(compiler):
-    """Returns the folder of the package, and the sanitizer's library, which must be loaded before Python."""
-    if "clang" in compiler:
-        sanitizers, runtime = "address,fuzzer-no-link", Path(atheris.path(), "asan_with_fuzzer.so")
-    else:
-        sanitizers = "address"
-        runtime = subprocess.check_output([compiler, "-print-file-name=libasan.so"], text=True).strip()
+    """Returns the folder of the package."""
+    sanitizers = "address,fuzzer-no-link" if "clang" in compiler else "address"
     base = FOLDER / Path(compiler).name
     flags = {
         "CC": f"{compiler} -w -fsanitize={sanitizers}",
@@ -42,23 +38,24 @@ def build(compiler):
         f"--build-lib={base / 'lib'}",
     ]
     subprocess.run(command, cwd=ROOT, env=os.environ | flags, check=True)
-    return base / "lib", runtime
+    return base / "lib"
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("targets", nargs="*", metavar="TARGET", help=f"by default all: {', '.join(SEEDS)}")
-    parser.add_argument("--seconds", type=int, default=120, help="for each target")
+    parser.add_argument("--seconds", type=int, default=300, help="for each target")
     parser.add_argument("--compiler", default="clang" if shutil.which("clang") else "gcc")
     options = parser.parse_args()
     if unknown := set(options.targets) - set(SEEDS):
         parser.error(f"no target {', '.join(sorted(unknown))}; there are: {', '.join(SEEDS)}")
 
-    package, runtime = build(options.compiler)
+    package = build(options.compiler)
     environment = os.environ | {
         "PYTHONPATH": os.pathsep.join([str(package), str(ROOT)]),
         "PYTHONMALLOC": "malloc",  # so that the sanitizer sees small objects too
-        "LD_PRELOAD": str(runtime),
+        # Also for GCC, whose own library would take the coverage and leave the fuzzer with no seeds.
+        "LD_PRELOAD": str(Path(atheris.path(), "asan_with_fuzzer.so")),
         "ASAN_OPTIONS": "detect_leaks=0:quarantine_size_mb=32",
     }
     failed = []
@@ -66,12 +63,13 @@ def main():
         log = FOLDER / f"{target}.log"
         command = [sys.executable, "-m", "tests.fuzz.driver", target, str(FOLDER / "corpus" / target)]
         command += [f"-max_total_time={options.seconds}", f"-artifact_prefix={FOLDER / target}-"]
-        command += ["-timeout=30", "-malloc_limit_mb=1024"]
+        command += ["-timeout=60", "-malloc_limit_mb=1024", "-rss_limit_mb=2048"]
         with log.open("w") as output:
             done = subprocess.run(command, cwd=FOLDER, env=environment, stdout=output, stderr=output)
-        lines = log.read_text(errors="replace").splitlines()
-        print(f"{target}: " + (f"FAILED; see {log}" if done.returncode else lines[-1]), flush=True)
-        failed += [target] * bool(done.returncode)
+        text = log.read_text(errors="replace")
+        passed = done.returncode == 0 and " cov: " in text
+        print(f"{target}: " + (text.splitlines()[-1] if passed else f"FAILED; see {log}"), flush=True)
+        failed += [target] * (not passed)
     sys.exit(bool(failed))
 
 

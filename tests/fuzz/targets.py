@@ -1,10 +1,8 @@
 """What is fuzzed: the seeds of each reader, and the calls made on every input."""
 
 import contextlib
-import gzip
-import re
-import struct
-import zlib
+import io
+import time
 
 import numpy as np
 
@@ -15,15 +13,14 @@ from leaves_py.forest import storage
 from leaves_py.readers.budget import Budget
 from leaves_py.readers.detect import File
 from leaves_py.runtime import cpu
+from tests.archives import ARCHIVERS
 from tests.corpus import GOLDEN
 
 ROUTES = [(name, method) for name in cpu.SUPPORTED for method in dispatch.methods(name)]
 FIXTURES = GOLDEN.parent / "fixtures"
-LARGEST_SEED = 40_000
+LARGEST_SEED = 50_000
 VALUES = np.array([0, 1, -1, 2.5, 31, 32, 1e5, 2**31, 1e300, np.nan, np.inf, -np.inf])
-NUMBERS = (
-    b"-1 0 1 2 3 7 255 65536 16777216 2147483647 -2147483648 4294967296 1e999 NaN 0.5 null true [] {}".split()
-)
+MAX_SECONDS = 1  # to load or refuse
 
 
 def files(pattern, root=GOLDEN):
@@ -51,6 +48,18 @@ def catboost_files(format):
     return [saved(trained(name), format) for name in ("numeric", "one-hot", "lossguide", "Counter")]
 
 
+def archives():
+    """Every codec and kind of archive, round the directories of MLflow and Spark."""
+    folders = [FIXTURES / "directories" / name for name in ("mlflow-xgboost-booster", "spark-classifier")]
+    contents = [
+        {str(path.relative_to(folder)): path.read_bytes() for path in folder.rglob("[!.]*") if path.is_file()}
+        for folder in folders
+    ]
+    np.save(names := io.BytesIO(), ["a", "b"])
+    contents.append({"names.npy": names.getvalue(), "model.pkl": files("pickles/1.5/tree.pkl", FIXTURES)[0]})
+    return [pack(content) for content in contents for pack in ARCHIVERS.values()]
+
+
 SEEDS = {
     "xgboost-json": lambda: files("xgboost/*/model.json"),
     "xgboost-ubjson": lambda: files("xgboost/*/model.ubj"),
@@ -61,56 +70,43 @@ SEEDS = {
     "catboost-json": lambda: catboost_files("json"),
     "pickle": pickles,
     "leaves": leaves_files,
-    "gzip": lambda: [gzip.compress(data, mtime=0) for data in files("lightgbm/2.*/model.txt")],
+    "skops": lambda: files("directories/*/*.skops", FIXTURES),
+    "archives": archives,
 }
 
 
 def load_and_score(data):
-    """Whether the data loads. If it does, it is scored on one of the kernels, which its length picks."""
+    """Whether the data loads. If it does, it is used on one of the kernels, which its length picks."""
     before = cpu.active, dispatch.forced
     cpu.active, dispatch.forced = ROUTES[len(data) % len(ROUTES)]
     try:
-        model = leaves_py.load(data)
-    except leaves_py.ModelError:
-        return False
-    else:
-        if model.n_features * model.n_outputs <= 100_000:
-            rows = VALUES[np.random.default_rng(0).integers(len(VALUES), size=(67, model.n_features))]
-            for call in (model.predict, model.predict_leaf):
-                with contextlib.suppress(leaves_py.LeavesError):
-                    call(rows)
-                    call(rows[0])
-            with contextlib.suppress(leaves_py.LeavesError):
-                model.explain(
-                    rows[: 1 + len(data) % 2 * 20], background=rows[:3] if len(data) % 3 == 0 else None
-                )
-        return True
+        if model := loaded_in_time(data):
+            use(model, len(data))
+        return model is not None
     finally:
         cpu.active, dispatch.forced = before
 
 
-def repaired(data):
-    """A `.leaves` file with its size and checksum made true again, or any other data as it is."""
-    if not data.startswith(storage.MAGIC) or len(data) < 32:
-        return data
-    body = data[16:24] + struct.pack("<Q", len(data)) + data[32:]
-    return data[:12] + struct.pack("<I", zlib.crc32(body)) + body
+def loaded_in_time(data):
+    """The time is this thread's own, which a busy machine does not stretch."""
+    start, model = time.thread_time(), None
+    with contextlib.suppress(leaves_py.ModelError):
+        model = leaves_py.load(data)
+    assert time.thread_time() - start < MAX_SECONDS
+    return model
 
 
-def mutate(data, rng):
-    """One small change. Swapping a number keeps the syntax, so it reaches the checks behind the parser."""
-    at = rng.randrange(len(data) + 1)
-    number = re.compile(rb"-?\d[\d.eE+-]*").search(data, at)
-    match rng.randrange(6):
-        case 0 | 1 if number:
-            return data[: number.start()] + rng.choice(NUMBERS) + data[number.end() :]
-        case 2:
-            return data[:at] + data[at + rng.choice([1, 4, 20, 200]) :]
-        case 3:
-            word = rng.choice([0, 1, 2, 2**31 - 1, 2**31, 2**32 - 1]).to_bytes(
-                4, rng.choice(["big", "little"])
-            )
-            return data[:at] + word + data[at + 4 :]
-        case 4:
-            return data[:at] + data[rng.randrange(len(data) + 1) :][:40] + data[at:]
-    return data[:at] + rng.randbytes(1) + data[at + 1 :]
+def use(model, choice):
+    if model.n_features * model.n_outputs > 100_000:
+        return
+    rows = VALUES[np.random.default_rng(0).integers(len(VALUES), size=(67, model.n_features))]
+    plain = np.abs(np.nan_to_num(rows)) % 2 // 1  # which every estimator and encoder takes
+    rows = plain if choice % 5 < 2 else rows
+    for call in (
+        lambda: (model.predict(rows), model.predict(rows[0])),
+        lambda: (model.predict_leaf(rows), model.predict_leaf(rows[0])),
+        lambda: model.predict_class(plain.astype(np.float32)),
+        lambda: model.explain(rows[: 1 + choice % 2 * 20], background=None if choice % 3 else rows[:3]),
+    ):
+        with contextlib.suppress(leaves_py.LeavesError):
+            call()

@@ -11,7 +11,7 @@ from numpy.testing import assert_array_equal
 import leaves_py
 from leaves_py import ModelError
 from tests import corpus, damage
-from tests.fuzz import targets
+from tests.fuzz import mutations, targets
 
 SELF_CHECKING = [
     corpus.named(name)
@@ -45,11 +45,8 @@ OTHERS = [
 def assert_refused_or_harmless(case, copies):
     expected = case.load().predict(case.rows)
     for name, content in copies:
-        try:
-            model = leaves_py.load(content)
-        except ModelError:
-            continue
-        assert_array_equal(model.predict(case.rows), expected, name)
+        if model := targets.loaded_in_time(content):
+            assert_array_equal(model.predict(case.rows), expected, name)
 
 
 @pytest.mark.parametrize("case", SELF_CHECKING, ids=repr)
@@ -153,6 +150,6 @@ def test_seeded_mutations(target):
     """The quick form of `make fuzz`: any exception but the package's own fails."""
     rng, seeds = random.Random(0), targets.SEEDS[target]()
     assert all(targets.load_and_score(seed) for seed in seeds)
-    mutants = (targets.repaired(targets.mutate(rng.choice(seeds), rng)) for _ in range(300))
+    mutants = (mutations.repaired(mutations.mutate(rng.choice(seeds), rng)) for _ in range(300))
     loaded = [targets.load_and_score(mutant) for mutant in mutants]
     assert not all(loaded)

@@ -8,9 +8,7 @@ import lzma
 import pickle
 import re
 import shutil
-import tarfile
 import types
-import zipfile
 import zlib
 from pathlib import Path
 
@@ -32,6 +30,7 @@ from leaves_py import InputError, ModelError
 from leaves_py.forest import limits
 from leaves_py.readers import NotAModel, budget
 from leaves_py.readers.unpack.directories import is_model_directory
+from tests.archives import ARCHIVERS, tarred
 from tests.readers.test_pickles import dumped
 
 DIRECTORIES = Path(__file__).parents[1] / "fixtures" / "directories"
@@ -44,30 +43,6 @@ FOREST = RandomForestRegressor(2, max_depth=3, random_state=0).fit(X, Y)
 BOOSTER = xgboost.train({"nthread": 1}, xgboost.DMatrix(X, Y), 2)
 
 
-def zipped(files, method=zipfile.ZIP_DEFLATED):
-    with zipfile.ZipFile(content := io.BytesIO(), "w", method) as archive:
-        for name, data in files.items():
-            archive.writestr(zipfile.ZipInfo(name), data, method)
-    return content.getvalue()
-
-
-def tarred(files, form=tarfile.PAX_FORMAT):
-    with tarfile.open(fileobj=(content := io.BytesIO()), mode="w", format=form) as archive:
-        for name, data in files.items():
-            (member := tarfile.TarInfo(name)).size = len(data)
-            archive.addfile(member, io.BytesIO(data))
-    return content.getvalue()
-
-
-ARCHIVERS = {
-    "zip": zipped,
-    "zip-stored": lambda files: zipped(files, zipfile.ZIP_STORED),
-    "zip-bz2": lambda files: zipped(files, zipfile.ZIP_BZIP2),
-    "zip-lzma": lambda files: zipped(files, zipfile.ZIP_LZMA),
-    "tar": lambda files: tarred(files, tarfile.GNU_FORMAT),
-    "tar.gz": lambda files: gzip.compress(tarred(files)),
-    "tar.xz-in-zip": lambda files: zipped({"inner.tar.xz": lzma.compress(tarred(files))}),
-}
 WRITERS = {"live": lambda value: value, "pickle": pickle.dumps, "joblib": dumped, "skops": skops.io.dumps}
 
 
