@@ -6,6 +6,7 @@ import pickle
 import pickletools
 import subprocess
 import sys
+from functools import partial
 from pathlib import Path
 
 import catboost
@@ -32,7 +33,7 @@ from tests.fused import assert_same_sums
 from tests.sklearn_cases import assert_same_answers, data, target
 
 FIXTURES = Path(__file__).parents[1] / "fixtures" / "pickles"
-RELEASES = ["0.22", "0.24", "1.2", "1.5", "1.10"]
+RELEASES = ["0.18", "0.19", "0.20", "0.21", "0.22", "0.24", "1.2", "1.5", "1.10"]
 ANSWERS = {release: json.loads((FIXTURES / release / "answers.json").read_text()) for release in RELEASES}
 FILES = [(release, name) for release in RELEASES for name in ANSWERS[release]["cases"]]
 
@@ -64,14 +65,15 @@ def test_files_of_each_release(release, name):
     X = pd.DataFrame(rows) if isinstance(rows, dict) else np.array(rows)
     through_exp = "raw" in expected or name.startswith(("isolation", "hist-poisson")) or "classifier" in name
     for method, answer in expected.items():
-        found = model.predict(X, raw=True) if method == "raw" else getattr(model, method)(X)
+        calls = {"raw": partial(model.predict, raw=True), "inliers": model.as_estimator().predict}
+        found = (calls.get(method) or getattr(model, method))(X)
         if through_exp and method in ("predict", "predict_proba"):
             np.testing.assert_allclose(found, answer, rtol=0, atol=8 * np.finfo(found.dtype).eps)
         else:
             assert found.tolist() == answer
 
 
-@pytest.mark.parametrize("release", RELEASES)
+@pytest.mark.parametrize("release", RELEASES[4:])
 def test_xgboost_names_carry_over_unless_made_up(release):
     named = leaves_py.load(FIXTURES / release / "xgboost-booster.joblib")
     assert list(named.feature_names) == ["age", "spend", "shop", "visits"]

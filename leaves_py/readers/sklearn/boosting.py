@@ -48,6 +48,14 @@ _LINKS = {
     "ExponentialLoss": _HALF_LOGIT,
     "MultinomialDeviance": _SOFTMAX,
 }
+# Before 0.21 the first estimator holds the raw score itself, even where that is a class's frequency.
+_INITIAL_SCORES = {
+    "MeanEstimator": "mean",
+    "QuantileEstimator": "quantile",
+    "LogOddsEstimator": "prior",
+    "ScaledLogOddsEstimator": "prior",
+    "PriorProbabilityEstimator": "priors",
+}
 
 
 def read_gradient(model: Part) -> Ensemble:
@@ -128,9 +136,11 @@ def _link(model: Part) -> _Link:
 
 def _initial_score(model: Part, link: _Link, per_round: int) -> Array:
     init = model.field("init_")
-    if isinstance(init.value, str) and init.value == "zero":
-        return np.zeros(per_round)
     kind = init.class_in("sklearn")
+    if kind == "ZeroEstimator" or (isinstance(init.value, str) and init.value == "zero"):
+        return np.zeros(per_round)
+    if kind in _INITIAL_SCORES:
+        return init.field(_INITIAL_SCORES[kind]).floats()
     if kind == "DummyRegressor" and link == _IDENTITY:
         return init.field("constant_").floats()
     if kind == "DummyClassifier" and init.field("_strategy", "strategy").text() == "prior":

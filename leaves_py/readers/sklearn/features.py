@@ -12,7 +12,7 @@ BITSET_SIZE = 256
 
 
 def read_schema(model: Part, precision: Literal["float32", "float64"]) -> Schema:
-    n_features = model.field("n_features_in_", "n_features_", "_n_features").count()
+    n_features = model.field("n_features_in_", "n_features_", "_n_features", "n_features").count()
     names = model.get("feature_names_in_")
     columns = np.flatnonzero(_categorical_mask(model, n_features)).tolist()
     preprocessor = model.get("_preprocessor")

@@ -1,5 +1,6 @@
 """Single trees, and the forests that average them."""
 
+import math
 from typing import Any
 
 import numpy as np
@@ -49,16 +50,32 @@ def read_classifier(model: Part) -> Ensemble:
 def read_isolation(model: Part) -> Ensemble:
     nodes, _ = read_trees(_members(model), model.source)
     nodes.gain = None  # the trees are grown on random targets
-    if model.field("_max_features").count() != read_schema(model, "float32").n_features:
+    release, n_features = model.release(), read_schema(model, "float32").n_features
+    if release >= (0, 19) and model.field("_max_features").count() != n_features:
         _map_subsets(model.field("estimators_features_"), nodes)
     n_samples = nodes.tables.column("n_node_samples", np.float64)[nodes.links.leaves]
-    length = _path_nodes(nodes.links) + _expected_depth(n_samples) - 1.0
-    scale = float(_expected_depth(model.field("_max_samples", "max_samples_").floats()).sum())
+    path, below = _path_nodes(nodes.links), _expected_depth(n_samples, release)
+    length = path + below - 1.0 if release >= (0, 21) else path - 1.0 + below
+    scale = float(_expected_depth(model.field("_max_samples", "max_samples_").floats(), release).sum())
     if scale == 0:  # with one sample a tree, every score is -0.5
         length, scale = np.ones_like(length), 1.0
     return _average(
-        model, nodes, length[:, None], transform="isolation", transform_scale=scale, objective="isolation"
+        model,
+        nodes,
+        length[:, None],
+        transform="isolation",
+        transform_scale=scale,
+        objective="isolation",
+        class_threshold=_outlier_score(model),
     )
+
+
+def _outlier_score(model: Part) -> float:
+    """The score below which a row is an outlier. Before 0.22 it could be kept as a shifted threshold."""
+    if model.release() < (0, 20):  # which counts a row at the threshold too
+        return math.nextafter(model.field("threshold_").number() - 0.5, math.inf)
+    is_old = (behaviour := model.get("behaviour")) is not None and behaviour.text() == "old"
+    return model.field("offset_").number() + (model.field("_threshold_").number() if is_old else 0.0)
 
 
 def _members(model: Part) -> list[Part]:
@@ -106,7 +123,10 @@ def _path_nodes(links: Nodes) -> Array:
     return distance[n_splits:-1]
 
 
-def _expected_depth(n: Array) -> Array:
-    """The mean depth of a failed search in a binary search tree of n items."""
-    depth = 2.0 * (np.log(n - 1.0) + np.euler_gamma) - 2.0 * (n - 1.0) / n
+def _expected_depth(n: Array, release: tuple[int, int]) -> Array:
+    """The mean depth of a failed search in a binary search tree of n items, as that release reckons it."""
+    harmonic = np.log(n - 1.0) + np.euler_gamma if release >= (0, 19) else np.log(n) + 0.5772156649
+    depth = 2.0 * harmonic - 2.0 * (n - 1.0) / n
+    if release < (0, 21):
+        return np.where(n <= 1, 1.0, depth)
     return np.select([n <= 1, n == 2], [0.0, 1.0], depth)

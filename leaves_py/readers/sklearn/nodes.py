@@ -162,13 +162,16 @@ def read_predictors(predictors: list[Part], source: Source) -> tuple[NodeList, A
         rows = tables.column("bitset_idx", np.int32)[splits[sets]]
         words = _bitsets(predictors, owners(links.split_starts)[sets], rows)
     threshold = tables.column("num_threshold" if "num_threshold" in tables else "threshold", np.float64)
+    missing_left = np.zeros(len(splits), np.bool_)
+    if "missing_go_to_left" in tables:  # from 0.22
+        missing_left = tables.column("missing_go_to_left", np.bool_)[splits]
     nodes = NodeList(
         tables=tables,
         links=links,
         source=source,
         feature=tables.column("feature_idx", np.int32)[splits],
         threshold=_thresholds(threshold[splits], kind),
-        missing_left=tables.column("missing_go_to_left", np.bool_)[splits],
+        missing_left=missing_left,
         kind=kind,
         gain=tables.column("gain", np.float64)[splits],
         words=words,

@@ -54,7 +54,9 @@ class Columns:
         return [column.name for column in self.each]
 
     def named(self, names: Iterable[str | None]) -> "Columns":
-        return replace(self, each=[one._replace(name=name) for one, name in zip(self.each, names, strict=True)])
+        return replace(
+            self, each=[one._replace(name=name) for one, name in zip(self.each, names, strict=True)]
+        )
 
     def take(self, places: Iterable[int]) -> "Columns":
         each = [self.each[place] for place in places]
@@ -165,7 +167,9 @@ def _table(column: Column, encoding: Encoding) -> tuple[Array, Array]:
     coded, entries = column.intact and column.feature.codes is not None, encoding.values
     if coded and column.feature.sees_none:
         entries = {None: as_float(encoding.null), **entries}
-    keys, firsts = np.unique(np.array([_number(column, label) for label in entries], float), return_index=True)
+    keys, firsts = np.unique(
+        np.array([_number(column, label) for label in entries], float), return_index=True
+    )
     keys, values = keys[np.isfinite(keys)], np.array(list(entries.values()), float)[firsts[np.isfinite(keys)]]
     # Each label has a stretch of its own, and the stretches between them are unseen. A code has a whole
     # unit, so that neighbours merge in a split's set.

@@ -32,7 +32,9 @@ def read_one_hot(step: Part, columns: Columns) -> Columns:
     found = step.get("_drop_idx_after_grouping", "drop_idx_")
     drops = [None] * len(columns) if found is None else [own.label() for own in each_of(found, len(columns))]
     encodings, indices, names = [], [], []
-    for labels, groups, drop, name in zip(categories, _groups(step, len(columns)), drops, columns.names, strict=True):
+    for labels, groups, drop, name in zip(
+        categories, _groups(step, len(columns)), drops, columns.names, strict=True
+    ):
         shown = dict(zip(groups or range(len(labels)), labels, strict=False))
         unseen = None if unknown == "error" else -1
         if groups:
@@ -47,7 +49,11 @@ def read_one_hot(step: Part, columns: Columns) -> Columns:
 
 def read_ordinal(step: Part, columns: Columns) -> Columns:
     categories = _categories(step, columns)
-    unseen = step.field("unknown_value").number() if setting(step, "handle_unknown") == "use_encoded_value" else None
+    unseen = (
+        step.field("unknown_value").number()
+        if setting(step, "handle_unknown") == "use_encoded_value"
+        else None
+    )
     missing = math.nan if (found := step.get("encoded_missing_value")) is None else found.number()
     encodings = []
     for labels, groups in zip(categories, _groups(step, len(columns)), strict=True):
@@ -62,7 +68,11 @@ def read_target(step: Part, columns: Columns) -> Columns:
     categories, means = _categories(step, columns), fitted(step, "target_mean_").floats().tolist()
     spread = columns.take(place for place in range(len(columns)) for _ in means)
     encodings = [
-        Encoding.of(labels := categories[i // len(means)], numbers_of(own, len(labels)).tolist(), means[i % len(means)])
+        Encoding.of(
+            labels := categories[i // len(means)],
+            numbers_of(own, len(labels)).tolist(),
+            means[i % len(means)],
+        )
         for i, own in enumerate(each_of(step.field("encodings_"), len(spread)))
     ]
     if setting(step, "target_type_") == "multiclass":
@@ -102,7 +112,9 @@ def read_vectorizer(step: Part, columns: Columns) -> Columns:
             parts.append(own.cast("float32" if dtype == "f" else "float64", "dense"))
         else:
             indices = own.encoded([Encoding.of(labels, range(len(labels)), -1)])
-            parts.append(indices.one_hot([range(len(labels))], dtype).cast("each", "sparse" if sparse else "dense"))
+            parts.append(
+                indices.one_hot([range(len(labels))], dtype).cast("each", "sparse" if sparse else "dense")
+            )
             if None in outputs:  # training had holes among the labels, and took each for the number NaN
                 holes = own.encoded([Encoding({}, math.nan, 0)], dtype)
                 parts.append(holes.cast("each", "sparse" if sparse else "dense"))

@@ -23,7 +23,9 @@ def read_simple(step: Part, columns: Columns) -> Columns:
         columns.refuse_nulls()
     if (dtype := step.get("_fill_dtype")) is not None and dtype.dtype() == np.float32:
         fills = tuple(numbers_of(statistics, len(columns)).astype(np.float32).tolist())
-    columns = columns.cast("float64" if on_objects else "common" if strategy in ("most_frequent", "constant") else "float")
+    columns = columns.cast(
+        "float64" if on_objects else "common" if strategy in ("most_frequent", "constant") else "float"
+    )
     # A column that was empty in training is dropped.
     keeps_all = setting(step, "keep_empty_features") or (strategy == "constant" and step.release() < (1, 8))
     kept = [place for place, fill in enumerate(fills) if keeps_all or fill == fill]
@@ -50,7 +52,9 @@ def read_neighbours(step: Part, columns: Columns) -> Columns:
 def _with_indicator(step: Part, filled: Columns, columns: Columns) -> Columns:
     if not setting(step, "add_indicator"):
         return filled
-    return filled.beside(_flags(step.field("indicator_"), columns)).cast("common", "sparse" if columns.sparse else None)
+    return filled.beside(_flags(step.field("indicator_"), columns)).cast(
+        "common", "sparse" if columns.sparse else None
+    )
 
 
 def _flags(step: Part, columns: Columns) -> Columns:

@@ -30,16 +30,23 @@ def read_standard(step: Part, columns: Columns) -> Columns:
     fitted(step, "n_samples_seen_", "scale_", "mean_")
     columns, rounded = columns.cast("float"), step.release() >= (1, 8)
     if setting(step, "with_mean"):
-        columns = columns.arithmetic("subtract", numbers_of(step.field("mean_"), len(columns)), rounded=rounded)
+        columns = columns.arithmetic(
+            "subtract", numbers_of(step.field("mean_"), len(columns)), rounded=rounded
+        )
     if setting(step, "with_std"):
         columns = _divided(columns, numbers_of(step.field("scale_"), len(columns)), rounded=rounded)
     return columns
 
 
 def read_min_max(step: Part, columns: Columns) -> Columns:
-    scale, least = numbers_of(fitted(step, "scale_"), len(columns)), numbers_of(step.field("min_"), len(columns))
+    scale, least = (
+        numbers_of(fitted(step, "scale_"), len(columns)),
+        numbers_of(step.field("min_"), len(columns)),
+    )
     columns = columns.cast("float").arithmetic("multiply", scale).arithmetic("add", least)
-    return _clipped(columns, *numbers_of(step.field("feature_range"), 2)) if setting(step, "clip") else columns
+    return (
+        _clipped(columns, *numbers_of(step.field("feature_range"), 2)) if setting(step, "clip") else columns
+    )
 
 
 def read_max_abs(step: Part, columns: Columns) -> Columns:
@@ -70,7 +77,10 @@ def read_quantile(step: Part, columns: Columns) -> Columns:
         raise refusal(step, "cannot be read after a step whose output is sparse")
     normal = setting(step, "output_distribution") == "normal"
     columns = columns.cast("float").computed(
-        Quantiles, quantiles=quantiles, shares=step.field("references_").floats(), margin=QUANTILE_MARGIN * normal
+        Quantiles,
+        quantiles=quantiles,
+        shares=step.field("references_").floats(),
+        margin=QUANTILE_MARGIN * normal,
     )
     return _clipped(columns.computed(Function, name="normal_quantile"), *NORMAL_LIMITS) if normal else columns
 
@@ -85,11 +95,18 @@ def read_bins(step: Part, columns: Columns) -> Columns:
     if step.release() < (1, 1):  # a value just below an edge was counted as on it
         raise refusal(step, "is from a release before 1.1")
     distinct = [np.unique(own) for own in edges]
-    tables = [(keys, np.append(0, np.searchsorted(own, keys, "right"))) for keys, own in zip(distinct, edges, strict=True)]
+    tables = [
+        (keys, np.append(0, np.searchsorted(own, keys, "right")))
+        for keys, own in zip(distinct, edges, strict=True)
+    ]
     columns = columns.computed(lookup, tables=tables, null=np.nan, dtype=None)
     if (encode := setting(step, "encode")) == "ordinal":
         return columns
-    names = [name and f"{name}_{i:.1f}" for name, own in zip(columns.names, edges, strict=True) for i in range(len(own) + 1)]
+    names = [
+        name and f"{name}_{i:.1f}"
+        for name, own in zip(columns.names, edges, strict=True)
+        for i in range(len(own) + 1)
+    ]
     columns = columns.one_hot([range(len(own) + 1) for own in edges], None).named(names)
     return columns.cast("each", "sparse" if encode == "onehot" else "dense")
 
@@ -120,4 +137,6 @@ def read_function(step: Part, columns: Columns) -> Columns:
         return columns.arithmetic("multiply", -1)
     if name.startswith("numpy.") and name.removeprefix("numpy.") in get_args(FunctionName):
         return columns.computed(Function, name=name.removeprefix("numpy."))
-    raise refusal(step, f"calls {name or 'a function of its own'}, which is not a monotone function of NumPy's")
+    raise refusal(
+        step, f"calls {name or 'a function of its own'}, which is not a monotone function of NumPy's"
+    )
