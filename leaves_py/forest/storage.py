@@ -23,6 +23,7 @@ from leaves_py.forest import heads  # noqa: F401
 from leaves_py.forest.arrays import Array
 from leaves_py.forest.ensemble import Ensemble
 from leaves_py.forest.migration import from_version_1
+from leaves_py.forest.steps import arithmetic, choices  # noqa: F401
 from leaves_py.runtime.atomic import replacing
 
 MAGIC = b"\x89LEAVES\n"

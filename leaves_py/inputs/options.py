@@ -1,5 +1,6 @@
 """Applies the options of `load` to a model."""
 
+import math
 from collections import Counter
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
@@ -7,11 +8,11 @@ from numbers import Integral, Real
 from typing import Any
 
 from leaves_py.errors import InputError, brief, brief_list
-from leaves_py.forest import steps
 from leaves_py.forest.ensemble import Ensemble
 from leaves_py.forest.schema import Labels, Schema
 from leaves_py.inputs.names import Names
 from leaves_py.inputs.values import BadValue, as_label
+from leaves_py.runtime.lazy import importing
 
 
 def with_options(
@@ -42,13 +43,16 @@ def _with_missing(ensemble: Ensemble, missing: object) -> Ensemble:
     schema = ensemble.schema
     if not isinstance(missing, Real) or isinstance(missing, bool):
         raise InputError(f"missing must be a number, not {brief(missing)}", option="missing")
-    if not ensemble.is_bare:
-        head = ensemble.head
-        marked = steps.with_missing(head.steps, schema.n_features, float(missing))
-        return replace(ensemble, head=replace(head, steps=marked))
     if missing == missing and any(schema.categories.get(feature) is None for feature in schema.complete):
         raise InputError("missing is given, but the model cannot take missing values", option="missing")
-    return ensemble.changed(missing=float(missing))
+    if ensemble.is_bare:
+        return ensemble.changed(missing=float(missing))
+    with importing:
+        from leaves_py.forest.steps.fold import replacing
+
+    numeric = [feature for feature in range(schema.n_features) if feature not in schema.categories]
+    marking = replacing(schema.n_features, numeric, float(missing), float(missing), math.nan)
+    return replace(ensemble, head=replace(ensemble.head, steps=marking + ensemble.head.steps))
 
 
 def _in_order(items: Any, option: str, what: str) -> list[Any]:

@@ -42,7 +42,7 @@ class Bound:
 
         if reading.absent != 0:
             steps += replacing(reading.n_features, np.flatnonzero(zeros == ABSENT), 0, 0, reading.absent)
-        if forest.linear_model is forest.linear_leaves is reading.derived is None:
+        if not (forest.linear_model or forest.linear_leaves or reading.derived):
             flow = Flow(steps + reading_steps(reading, np.flatnonzero(zeros != ABSENT)), n_features, dtypes)
             absent = reading.absent if (zeros[used] == AS_GIVEN).all() else 0.0
             with suppress(TooManyBounds):

@@ -1,4 +1,4 @@
-"""The steps that do arithmetic, each with the roundings of the scikit-learn transformer that it stands for."""
+"""The steps that do arithmetic, each with the roundings of the transformer that it stands for."""
 
 import math
 from collections.abc import Callable
@@ -87,7 +87,9 @@ class Arithmetic(Monotone):
 
     def compute(self, x: Array, column: Array, dtype: str) -> Array:
         operand = self.operand[column]
-        found: Array = getattr(np, self.operation)(x, operand.astype(dtype) if self.rounds_operand else operand)
+        found: Array = getattr(np, self.operation)(
+            x, operand.astype(dtype) if self.rounds_operand else operand
+        )
         return found
 
 

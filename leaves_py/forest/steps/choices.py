@@ -61,14 +61,14 @@ class Equal(Change):
     """1 where the source is the whole number `index`, and else 0: the columns of a one-hot encoder."""
 
     index: Array  # float64
-    dtype: TypeCharacter = "d"
+    dtype: TypeCharacter | None = "d"  # None keeps the source's
 
     def __post_init__(self) -> None:
         super().__post_init__()
         seal(self, self.source.shape, index=np.float64)
 
     def dtypes(self, given: Array) -> Array:
-        return np.full(len(given), self.dtype)
+        return given if self.dtype is None else np.full(len(given), self.dtype)
 
     def compute(self, x: Array, column: Array, dtype: str) -> Array:
         return np.asarray(x == self.index[column])

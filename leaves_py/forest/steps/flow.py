@@ -103,7 +103,9 @@ class Flow:
         def hand_on(splits: Array, values: Array, sides: Sides) -> None:
             for stage, members in _groups(self._columns["stage"][values]):
                 whole = len(members) == len(splits)
-                waiting[stage].append((splits[members], values[members], sides if whole else sides.take(members)))
+                waiting[stage].append(
+                    (splits[members], values[members], sides if whole else sides.take(members))
+                )
 
         def gather(stage: int) -> tuple[Array, Array, Sides]:
             splits, values, parts = zip(*waiting.pop(stage), strict=True)

@@ -15,13 +15,15 @@ from leaves_py.forest.steps.sides import Sides, pairs
 from leaves_py.forest.trees import Trees
 
 
-def replacing(width: int, columns: Array, low: float, high: float, new: float) -> tuple[Step, ...]:
+def replacing(
+    width: int, columns: Array | list[int], low: float, high: float, new: float
+) -> tuple[Step, ...]:
     """Steps that replace a range of values in some of `width` columns."""
     kept, count = np.arange(width, dtype=np.int32), len(columns)
     kept[columns] = width + np.arange(count)
     numbers = {"low": low, "high": high, "new": new}
     arrays = {name: np.full(count, number, np.float64) for name, number in numbers.items()}
-    return Replace(source=columns.astype(np.int32), **arrays), Keep(source=kept)
+    return Replace(source=np.array(columns, np.int32), **arrays), Keep(source=kept)
 
 
 def reading_steps(reading: Reading, dense: Array) -> tuple[Step, ...]:

@@ -9,7 +9,9 @@ from leaves_py.errors import ModelError
 from leaves_py.forest.ensemble import Ensemble
 from leaves_py.readers import sklearn
 from leaves_py.readers.objects import boosters
+from leaves_py.readers.objects.members import is_pipeline
 from leaves_py.readers.objects.parts import Part
+from leaves_py.runtime.lazy import importing
 
 _BOOSTERS = {
     "xgboost": (r"(Dask)?XGB(RF)?(Model|Classifier|Regressor|Ranker)|Booster", boosters.read_xgboost),
@@ -38,8 +40,11 @@ def reader_of(part: Part) -> Callable[[Part], Ensemble] | None:
     for package, (classes, reader) in _BOOSTERS.items():
         if re.fullmatch(classes, part.class_in(package)):
             return reader
-    return sklearn.reader_of(part)
+    return _read_pipeline if is_pipeline(part) else sklearn.reader_of(part)
 
 
-def is_pipeline(part: Part) -> bool:
-    return "Pipeline" in (part.class_in("sklearn"), part.class_in("imblearn"))
+def _read_pipeline(part: Part) -> Ensemble:
+    with importing:
+        from leaves_py.readers.steps import read_pipeline
+
+    return read_pipeline(part, read)

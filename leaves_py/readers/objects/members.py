@@ -22,6 +22,11 @@ def is_pipeline(part: Part) -> bool:
     return "Pipeline" in (part.class_in("sklearn"), part.class_in("imblearn"))
 
 
+def is_sampler(part: Part) -> bool:
+    """One of imbalanced-learn's steps that act only in training."""
+    return bool(part.class_in("imblearn")) and not part.short_name.endswith(("Pipeline", "Classifier"))
+
+
 def members(part: Part) -> dict[Any, Part]:
     if not (
         part.class_in("sklearn") or part.class_in("imblearn") or part.class_in("lightgbm") == "CVBooster"

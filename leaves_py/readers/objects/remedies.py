@@ -1,6 +1,6 @@
 """The call that loads what follows a step that cannot be read."""
 
-from leaves_py.readers.objects.members import is_pipeline, members
+from leaves_py.readers.objects.members import is_pipeline, is_sampler, members
 from leaves_py.readers.objects.parts import Part
 
 
@@ -27,7 +27,7 @@ def remedy(step: Part) -> str:
     later = [
         f"parts[{after!r}]"
         for after in names[names.index(name) + 1 : -1]
-        if parts[after].value not in (None, "passthrough") and not _is_sampler(parts[after])
+        if parts[after].value not in (None, "passthrough") and not is_sampler(parts[after])
     ]
     preprocess = f", preprocess=[{', '.join(later)}]" if later else ""
     return (
@@ -35,7 +35,3 @@ def remedy(step: Part) -> str:
         f"`parts = leaves_py.unpack({call}); "
         f"model = leaves_py.load(parts[{names[-1]!r}]{preprocess})`.{caveat}"
     )
-
-
-def _is_sampler(part: Part) -> bool:
-    return bool(part.class_in("imblearn")) and not is_pipeline(part)

@@ -8,7 +8,7 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 
 from leaves_py.forest.arrays import Array
-from leaves_py.forest.schema import Label
+from leaves_py.forest.schema import UNSEEN_CODE, Label
 from leaves_py.forest.steps import Step
 from leaves_py.forest.steps.arithmetic import Arithmetic, Cast, Operation, Rule
 from leaves_py.forest.steps.choices import Equal, Replace, TypeCharacter
@@ -23,6 +23,7 @@ class Encoding(NamedTuple):
     values: Mapping[Label | None, float]  # with None only if training saw it as a label
     null: float | None
     unseen: float | None
+    joins_words: bool = False
 
     @classmethod
     def of(cls, labels: Iterable[Label | None], values: Iterable[float], unseen: float | None) -> "Encoding":
@@ -33,7 +34,8 @@ class Encoding(NamedTuple):
 
     def then(self, change: Callable[[float], float]) -> "Encoding":
         null, unseen = (None if value is None else change(value) for value in (self.null, self.unseen))
-        return Encoding({label: change(value) for label, value in self.values.items()}, null, unseen)
+        values = {label: change(value) for label, value in self.values.items()}
+        return self._replace(values=values, null=null, unseen=unseen)
 
 
 @dataclass(frozen=True)
@@ -74,6 +76,8 @@ class Columns:
         return replace(self, each=each)
 
     def _made(self, make: Callable[[Array], Step], **changes: Any) -> "Columns":
+        if not self.each:
+            return self
         origin = self.draft.origin(self.each, make)
         each = [one._replace(origin=origin, own=own, **changes) for own, one in enumerate(self.each)]
         return replace(self, each=each)
@@ -102,6 +106,7 @@ class Columns:
     def filled(self, hole: Label | None, fills: Sequence[Label | None]) -> "Columns":
         """`hole` may be a null."""
         for column in self.each:
+            column.feature.is_filled = True
             if column.intact and hole is not None and not is_null(hole):
                 column.feature.holes[hole] = None
 
@@ -129,6 +134,7 @@ class Columns:
         for column, encoding in zip(self.each, encodings, strict=True):
             if column.intact:
                 column.feature.meet(encoding.values, strict=encoding.unseen is None)
+                column.feature.joins_words |= encoding.joins_words
         wary = [place for place, one in enumerate(encodings) if one.null is None or one.unseen is None]
         self.take(wary)._looked_up([encodings[i].then(lambda _: 0) for i in wary], "d").refuse_nulls()
         return self._looked_up(encodings, dtype)
@@ -140,11 +146,11 @@ class Columns:
         )
         each = [
             column._replace(outcomes=np.array([*values.values(), as_float(null), as_float(unseen)]))
-            for column, (values, null, unseen) in zip(found.each, encodings, strict=True)
+            for column, (values, null, unseen, _) in zip(found.each, encodings, strict=True)
         ]
         return replace(found, each=each)
 
-    def one_hot(self, indices: Sequence[Sequence[int]], dtype: TypeCharacter) -> "Columns":
+    def one_hot(self, indices: Sequence[Sequence[int]], dtype: TypeCharacter | None) -> "Columns":
         """For each column, one for each of its indices: 1 where it holds that number."""
         spread = self.take(place for place, own in enumerate(indices) for _ in own)
         index = np.array([index for own in indices for index in own], np.float64)
@@ -160,7 +166,7 @@ def _number(column: Column, label: Label | None) -> float:
 def _filling(column: Column, fill: Label | None) -> float:
     """A label that no encoder knows is filled in as an unseen one."""
     number, codes = _number(column, fill), column.feature.codes if column.intact else None
-    return len(codes) if codes is not None and math.isnan(number) and not is_null(fill) else number
+    return UNSEEN_CODE if codes is not None and math.isnan(number) and not is_null(fill) else number
 
 
 def _table(column: Column, encoding: Encoding) -> tuple[Array, Array]:

@@ -11,7 +11,7 @@ import numpy as np
 
 from leaves_py.errors import ModelError
 from leaves_py.forest.arrays import Array, starts_of
-from leaves_py.forest.schema import Schema, Unseen
+from leaves_py.forest.schema import UNSEEN_CODE, Schema
 from leaves_py.forest.steps import Step
 from leaves_py.forest.steps.choices import Keep, Lookup
 from leaves_py.forest.steps.flow import Flow
@@ -59,7 +59,8 @@ class Draft:
         if self._n_columns > MAX_COLUMNS:
             raise ModelError(f"the model's transformers make more than {MAX_COLUMNS:,} columns, the limit")
 
-    def raw(self, names: Iterable[str | None]) -> list[Column]:
+    def raw(self, names: Sequence[str | None]) -> list[Column]:
+        self.spend(len(names))
         features = [Feature(name) for name in names]
         self.features += features
         return [Column(feature, feature.name) for feature in features]
@@ -69,20 +70,27 @@ class Draft:
         self._n_origins += 1
         return Origin(self._n_origins, sources, make)
 
-    def steps(self, outputs: Sequence[Column]) -> tuple[Step, ...]:
-        """From the features, in their present order, to these columns."""
-        origins, waiting = set(), list(outputs)
+    def put_first(self, features: Iterable[Feature]) -> None:
+        self.features = list(dict.fromkeys((*features, *self.features)))
+
+    def origins(self, outputs: Sequence[Column]) -> set[Origin]:
+        """Those that these columns depend on."""
+        found, waiting = set(), list(outputs)
         while waiting:
-            if (origin := waiting.pop().origin) is not None and origin not in origins:
-                origins.add(origin)
+            if (origin := waiting.pop().origin) is not None and origin not in found:
+                found.add(origin)
                 waiting += origin.sources
+        return found
+
+    def steps(self, outputs: Sequence[Column]) -> tuple[Step, ...]:
+        """From the features to these columns."""
         firsts: dict[object, int] = {feature: place for place, feature in enumerate(self.features)}
         steps, width = self._decoding(), len(self.features)
 
         def places(columns: Sequence[Column]) -> Array:
             return np.array([firsts[one.origin or one.feature] + one.own for one in columns], np.int32)
 
-        for origin in sorted(origins, key=lambda origin: origin.number):
+        for origin in sorted(self.origins(outputs), key=lambda origin: origin.number):
             steps.append(origin.make(places(origin.sources)))
             firsts[origin], width = width, width + len(origin.sources)
         kept = places(outputs)
@@ -106,11 +114,10 @@ class Draft:
         labelled = {place: labels for place, labels in categories.items() if isinstance(labels, tuple)}
         # One row of nulls, and one of labels that were never seen.
         rows = np.full((2, len(self.features)), np.nan)
-        rows[1, list(labelled)] = [len(labels) + 1 for labels in labelled.values()]
+        rows[1, list(labelled)] = UNSEEN_CODE
         flow = Flow(self.steps(self.guards), len(self.features))
         refused = np.isnan(flow.runner(np.arange(len(self.guards)))(rows))
         complete, strict = (set(flow.outputs["feature"][row].tolist()) for row in refused)
-        unseen: dict[int, Unseen] = {place: "own code" for place in labelled if place not in strict}
         names = tuple(feature.name for feature in self.features if feature.name is not None)
         return Schema(
             n_features=len(self.features),
@@ -119,7 +126,11 @@ class Draft:
             complete=tuple(sorted(complete.intersection(read))),
             categories=categories,
             unseen="error",
-            unseen_by_feature=unseen,
+            coded_unseen=tuple(place for place in labelled if place not in strict),
+            joined_labels=tuple(place for place in labelled if read[place].joins_words),
+            defaults={place: value for place, one in read.items() if (value := one.default) is not None},
+            labels_by_position=True,
+            only_text_names=True,
             null_categories=tuple(place for place in labelled if read[place].sees_none),
             **fields,
         )

@@ -4,7 +4,7 @@ import math
 from collections import defaultdict
 from dataclasses import replace
 
-from leaves_py.forest.schema import Label
+from leaves_py.forest.schema import UNSEEN_CODE, Label
 from leaves_py.readers.objects.parts import Part
 from leaves_py.readers.steps.attributes import each_of, fitted, numbers_of, output_type, refusal, setting
 from leaves_py.readers.steps.columns import Columns, Encoding
@@ -109,8 +109,10 @@ def read_vectorizer(step: Part, columns: Columns) -> Columns:
         own, labels = columns.take([number]), [label for label in outputs if label is not None]
         if not labels:  # a zero that a row holds is stored, even in a sparse matrix
             own.use_as_numbers()
+            own.each[0].feature.is_optional = True
             parts.append(own.cast("float32" if dtype == "f" else "float64", "dense"))
         else:
+            own.each[0].feature.defaults.append(UNSEEN_CODE)
             indices = own.encoded([Encoding.of(labels, range(len(labels)), -1)])
             parts.append(
                 indices.one_hot([range(len(labels))], dtype).cast("each", "sparse" if sparse else "dense")

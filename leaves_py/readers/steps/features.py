@@ -4,6 +4,8 @@ import math
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
+import numpy as np
+
 from leaves_py.errors import ModelError
 from leaves_py.forest.schema import Label, Labels
 from leaves_py.runtime.lazy import cached_property, importing
@@ -29,7 +31,10 @@ class Feature:
     is_read: bool = False
     is_number: bool = False  # whether its values are used as they are
     sees_none: bool = False  # whether None was a label in training
-    absent: Label | None = None  # what stands for it in a row that lacks it
+    is_filled: bool = False  # whether an imputer sees it
+    is_optional: bool = False  # whether it is a number that a row may lack, as a sparse matrix lacks zeros
+    joins_words: bool = False  # whether the text "a b" is the label "a_b"
+    defaults: list[float] = field(default_factory=list)  # what each reader takes if a row lacks it
     known: dict[Label, None] = field(default_factory=dict)  # the labels that any encoder knows
     allowed: set[Label] | None = None  # those that every encoder knows which refuses all others
     holes: dict[Label, None] = field(default_factory=dict)  # labels that an imputer replaces
@@ -43,6 +48,12 @@ class Feature:
         if strict:
             self.allowed = set(found) if self.allowed is None else self.allowed & set(found)
 
+    @property
+    def default(self) -> float | None:
+        """None if a row must have the feature: no one value would do what leaving it out does."""
+        found = np.unique(self.defaults or [0.0] * self.is_optional).tolist()
+        return found[0] if len(found) == 1 and not (self.is_filled and math.isnan(found[0])) else None
+
     @cached_property
     def labels(self) -> Labels | None:
         """What the schema says of the feature."""
@@ -50,14 +61,15 @@ class Feature:
         if clash or (self.marker and (self.is_number if self.marker == "hashed" else self.known)):
             raise ModelError(
                 f"one part of the model reads the column {self.name!r} as labels, and another as numbers "
-                "or codes. Load the parts one by one, and combine their answers yourself"
+                "or as codes whose labels it does not hold. Load the parts one by one, with categories= "
+                "where they ask for it"
             )
         if self.marker or not (self.known or self.sees_none):
             return self.marker
         if self.is_number and self.allowed is None:
             return None
         kept = (label for label in self.known if self.allowed is None or label in self.allowed)
-        return tuple(dict.fromkeys(kept) | self.holes)
+        return tuple(dict.fromkeys(map(self._spelled, (*kept, *self.holes))))
 
     @cached_property
     def codes(self) -> dict[Label | None, int] | None:
@@ -66,10 +78,13 @@ class Feature:
             return None
         return {label: code for code, label in enumerate((*self.labels, None))}
 
+    def _spelled(self, label: Label) -> Label:
+        return label.replace(" ", "_") if self.joins_words and isinstance(label, str) else label
+
     def number(self, label: Label | None) -> float:
         """What stands for a label among the steps, or NaN if nothing does."""
         if self.codes is not None:
-            return self.codes.get(label, math.nan)
+            return self.codes.get(label and self._spelled(label), math.nan)
         return hash_of(label) if self.labels == "hashed" else as_float(label)
 
 

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from leaves_py.forest.arrays import Array
 from leaves_py.forest.schema import Label
 from leaves_py.readers.objects.parts import Part
 from leaves_py.readers.steps.attributes import fitted, numbers_of, places_of, refusal, setting
@@ -10,7 +11,7 @@ from leaves_py.readers.steps.features import is_null
 
 
 def _hole(step: Part) -> Label | None:
-    return (found := step.get("missing_values")) and found.label()
+    return None if (found := step.get("missing_values")) is None else found.label()
 
 
 def read_simple(step: Part, columns: Columns) -> Columns:
@@ -37,7 +38,9 @@ def read_neighbours(step: Part, columns: Columns) -> Columns:
     if not is_null(_hole(step)):
         raise refusal(step, "takes a number for a hole, which it fills from other columns")
     found = step.get("_valid_mask")
-    valid = ~fitted(step, "_mask_fit_X").array("b", 2).all(axis=0) if found is None else found.array("b", 1)
+    valid: Array = (
+        ~fitted(step, "_mask_fit_X").array("b", 2).all(axis=0) if found is None else found.array("b", 1)
+    )
     if len(valid) != len(columns):
         raise step.damaged(f"describes {len(valid)} columns, not {len(columns)}")
     columns, empty = columns.cast("float"), np.flatnonzero(~valid).tolist()

@@ -1,0 +1,60 @@
+"""A seeded table with every kind of column, and the comparison of a model with its live pipeline."""
+
+import numpy as np
+import pandas as pd
+from sklearn.base import is_classifier
+
+import leaves_py
+
+NUMBERS = ["age", "income", "score", "visits"]  # whole; `income` is positive, and `visits` has many zeros
+HOLED = ["weight", "debt"]
+LABELS = ["city", "plan", "level", "rate", "member"]  # text, text, integers, floats and truth values
+HOLED_LABELS = ["job"]
+
+
+def table(seed=0, n_rows=300):
+    """Rows, and a target that depends on every column."""
+    random = np.random.default_rng(seed)
+
+    def skewed(labels):
+        weights = 1 / np.arange(1, len(labels) + 1) ** 1.5
+        return np.array(labels, object)[random.choice(len(labels), n_rows, p=weights / weights.sum())]
+
+    rows = pd.DataFrame(
+        {
+            "age": random.integers(18, 80, n_rows),
+            "city": skewed(["rome", "new york", "oslo", "lima", "são paulo", "pune", "kyiv"]),
+            "income": random.lognormal(3, 1, n_rows).round(2),
+            "weight": random.normal(70, 20, n_rows).round(1),
+            "plan": skewed(["free", "pro", "team"]),
+            "score": random.normal(size=n_rows),
+            "level": skewed([3, -1, 0, 10, 7]).astype(np.int64),
+            "debt": random.normal(size=n_rows).round(1),
+            "job": skewed(["cook", np.nan, "nurse", "pilot", "judge"]),
+            "visits": random.poisson(1, n_rows).astype(float),
+            "rate": skewed([0.5, 0.25, 2.0]).astype(float),
+            "member": random.random(n_rows) < 0.4,
+        }
+    )
+    rows[HOLED] = rows[HOLED].mask(random.random((n_rows, len(HOLED))) < 0.15)
+    ranks = (rows[name].factorize(sort=name in NUMBERS + HOLED)[0] for name in rows)
+    return rows, sum(np.sin(4 * rank / rank.max()) for rank in ranks) + random.normal(size=n_rows) / 4
+
+
+def answers_of(pipeline, rows):
+    return pipeline.predict_proba(rows) if is_classifier(pipeline) else pipeline.predict(rows)
+
+
+def assert_same(model, pipeline, rows, given=None):
+    """`given` is `rows` in another container. A link function may differ from the trainer's by rounding."""
+    given = rows if given is None else given
+    if is_classifier(pipeline):
+        np.testing.assert_allclose(model.predict_proba(given), pipeline.predict_proba(rows), 1e-6, 1e-12)
+        np.testing.assert_array_equal(model.predict_class(given), np.ravel(pipeline.predict(rows)))
+    else:
+        np.testing.assert_array_equal(model.predict(given), pipeline.predict(rows))
+
+
+def saved(model, folder):
+    model.save(folder / "model.leaves")
+    return leaves_py.load(folder / "model.leaves")
