@@ -21,7 +21,7 @@ def test_choice(race: Race, publish: Publish, pick: zoo.Pick) -> None:
         for entry in pick(*MODELS):
             rows = entry.rows()
             raw = answers.raw_scores(entry, rows[: max(SIZES)])
-            models = {each: engine.prepared(entry, name, each) for each in (None, *dispatch.methods(name))}
+            models = {each: engine.prepared(entry, name, each) for each in (None, *dispatch.kernels_of(name))}
             for size in SIZES:
                 for model in models.values():
                     np.testing.assert_array_equal(model.predict(rows[:size], raw=True), raw[:size])

@@ -5,11 +5,17 @@ import pytest
 from leaves_py.engine import dispatch
 from leaves_py.runtime import cpu
 
-ROUTES = [(name, method) for name in cpu.SUPPORTED for method in dispatch.methods(name)]
+INSTRUCTION_SETS = ("avx512", "avx2", "neon", "portable")
+ROUTES = [(name, kernel) for name in cpu.SUPPORTED for kernel in dispatch.kernels_of(name)]
+
+
+def pytest_terminal_summary(terminalreporter):
+    absent = ", ".join(name for name in INSTRUCTION_SETS if name not in cpu.SUPPORTED)
+    terminalreporter.write_line(f"Instruction sets not run: {absent}. `make test-simd` emulates them.")
 
 
 @pytest.fixture(params=cpu.SUPPORTED)
-def kernel(request, monkeypatch):
+def instruction_set(request, monkeypatch):
     """Models made during the test use this instruction set."""
     monkeypatch.setattr(cpu, "active", request.param)
     return request.param

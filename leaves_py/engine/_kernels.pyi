@@ -1,10 +1,13 @@
 from typing import Any
 
 from leaves_py.engine.dispatch import Planner
+from leaves_py.engine.layout import Abilities
 from leaves_py.forest.arrays import Array
 from leaves_py.forest.link import Link
 from leaves_py.forest.reading import Reading
 from leaves_py.inputs.blocks import Block
+
+ABILITIES: Abilities
 
 class Reader:
     def __init__(self, reading: Reading, used: Array) -> None: ...
@@ -12,6 +15,7 @@ class Reader:
 
 class Scorer:
     reader: Reader
+    kernels_run: int
     first_call_nanoseconds: float
     def __init__(
         self, link: Link, planner: Planner, shared_seconds: float, longest_seconds: float

@@ -2,36 +2,50 @@
 
 import numpy as np
 
+from leaves_py.engine.layout import Abilities
 from leaves_py.errors import InputError
 from leaves_py.forest.arrays import numbered
 
 cimport cython
 cimport numpy as cnp
 from libc.math cimport INFINITY, NAN, fabs, fabsf, log1p, pow
-from libc.stdint cimport int32_t, int64_t, uint8_t, uint16_t, uint32_t, uint64_t
-from libc.stdlib cimport labs, qsort
-from libc.string cimport memcpy, memset
+from libc.stdint cimport int32_t, int64_t, uint8_t, uint32_t, uint64_t
+from libc.stdlib cimport llabs, qsort
+from libc.string cimport memset
 
+from leaves_py.engine.layout cimport (
+    BLOCK, BY_DESCENT, BY_LEAVES, BY_LOADS, BY_SHUFFLES, COARSE_BOUNDS, LOW_BITS, TABLE_PLANES, Page,
+    ScanColumn, ScanTree, SetFeature, SmallNode, Steps, SweepTree, Test, double_key, float_key, node_in,
+    slot_of,
+)
 from leaves_py.simd.lanes cimport (
-    BYTE_TABLES, PART_BYTES, PARTS, SHUFFLES, add_values, bits_double, choose, count16, double_bits,
-    double_key, filled, float_key, list_flagged, low_bytes, part, prefetch, root_offset, scan_step,
-    search_step, trailing_zeros,
+    CHAINED, FAST_CHOOSE, MOST_LEAF_BYTES, MOST_SCAN_COLUMNS, PART_BYTES, PARTS, SHUFFLES, TABLE_STEP, above,
+    add_reals, bits_double, bits_of, choose, count16, deal, double_bits, equal, equal_among, filled, flags,
+    flipped, float_bits, load_lanes, look_up, part, prefetch, prefetch_far, search_step, trailing_zeros,
+    where, zip_lanes,
 )
 
 cnp.import_array()
+
+ABILITIES = Abilities(PART_BYTES, SHUFFLES, TABLE_STEP, CHAINED, MOST_LEAF_BYTES, MOST_SCAN_COLUMNS)
 
 ctypedef fused real:
     float
     double
 
-include "source.pxi"
+include "matrix.pxi"
 include "leaves.pxi"
 include "walk/kernel.pxi"
+include "walk/binding.pxi"
 include "sweep/ranks.pxi"
-include "sweep/planes.pxi"
+include "sweep/tests.pxi"
+include "sweep/codes.pxi"
+include "sweep/sums.pxi"
+include "sweep/descent.pxi"
 include "sweep/kernel.pxi"
+include "sweep/binding.pxi"
 include "scan/kernel.pxi"
+include "scan/binding.pxi"
 include "linear.pxi"
 include "finish.pxi"
-include "binding.pxi"
 include "scorer.pxi"

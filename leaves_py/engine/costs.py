@@ -1,15 +1,24 @@
-"""The dispatcher's cost model, in nanoseconds of the benchmark's machine. Only the ratios steer a choice."""
+"""The dispatcher's cost model: counts of things, times their rates. Only the ratios steer a choice."""
 
 import math
+from types import SimpleNamespace
 from typing import NamedTuple
 
 import numpy as np
 
-from leaves_py.engine.crowns import CROWN_SPLITS
+from leaves_py.engine import _plans
+from leaves_py.engine._plans import BLOCK, BY_DESCENT, BY_LOADS, BY_SHUFFLES, BYTE_CROWN
+from leaves_py.engine.crowns import Crowns
+from leaves_py.engine.layout import Abilities
+from leaves_py.engine.pages import PAGE_BOUNDS
 from leaves_py.engine.scan.plan import ScanPlan
-from leaves_py.engine.sweep.plan import Stage
+from leaves_py.engine.sweep.plan import Stage, SweepPlan
 from leaves_py.engine.walk.plan import WalkPlan
 from leaves_py.forest.forest import Forest
+
+CACHE_BYTES = 1 << 19
+LINEAR_LEAF = 4.0  # the same for every kernel, so that it steers no choice
+PLANNING, PLANNED_NODE, PLANNED_OPEN_NODE = 700e3, 200.0, 30.0  # for the plans, a crown's node, another node
 
 
 class Cost(NamedTuple):
@@ -27,82 +36,93 @@ class Cost(NamedTuple):
 NEVER = Cost(0, 0, math.inf, 0)
 
 
-class Rates(NamedTuple):
-    """What one of each thing costs. The first five are for a full block of the sweep."""
-
-    page: float
-    plane: float
-    term: float
-    step: float
-    listed: float
-    rank: float  # of one value in one page
-    look_up: float  # of one leaf value
-    slot: tuple[float, float, float] = (0, 0, 0)  # of the scan, with ranks in one, two and four vectors
-    lone_slot: float = 0  # on top of that, for a row that is scanned alone
-
-
-RATES = {
-    "avx512": Rates(60, 0.6, 0.3, 1.45, 0.33, 0.6, 0.04, (0.62, 0.65, 1.2), 0.9),
-    "avx2": Rates(90, 1.0, 0.5, 1.5, 0.55, 1.3, 0.17, (0.58, 1.0, 1.6), 0.15),
-    "portable": Rates(150, 1.8, 0.8, 2.6, 1.1, 2.4, 0.18),
-}
+def _doublings(n_bytes: float) -> float:
+    return math.log2(max(1, n_bytes / CACHE_BYTES))
 
 
 class Costs:
-    def __init__(self, forest: Forest, walk: WalkPlan, below_crowns: bool, instruction_set: str) -> None:
+    """A kernel's cost from its plan, or before it has one the least that the model's shape allows."""
+
+    def __init__(self, forest: Forest, walk: WalkPlan, abilities: Abilities, rates: SimpleNamespace) -> None:
         trees = forest.trees
-        self._walk, self._rates = walk, RATES[instruction_set]
+        self._forest, self._walk, self._abilities, self._rates = forest, walk, abilities, rates
         self._n_trees, self._n_used = len(trees), len(forest.used_features)
-        self._n_nodes = min(len(trees.feature), CROWN_SPLITS * len(trees))
-        self._n_outputs, self._width = forest.n_outputs, trees.value.shape[1]
-        self._linear_model = forest.linear_model is not None
-        # One step of the walk, which is dearer where trees are uneven, hold sets or overflow the cache.
-        even = walk.deepest <= walk.lockstep + 1
-        self._step = (0.65 if even else 1.1) * (1 if walk.sets is None else 1.5)
-        self._step *= 1 + 0.1 * math.log2(max(1, walk.nodes.nbytes / 2**19))
-        self._below = len(trees) * below_crowns * (0.8 + 0.6 * self._step * max(walk.mean_depth - 8, 0))
-        self._terms = 0.0 if forest.linear_leaves is None else 4.0 * len(trees)
+        sizes = np.diff(trees.split_starts)
+        self._n_nodes = int(np.minimum(sizes, BYTE_CROWN).sum())
+        self._n_open = int(np.count_nonzero(sizes > BYTE_CROWN))
+        self._width = trees.value.shape[1]
+        self._linear_leaves = 0.0 if forest.linear_leaves is None else LINEAR_LEAF * len(trees)
 
     def planning(self) -> float:
-        """Of making the plans, of which choosing the crowns of large trees is the dearest part."""
-        return 500e3 + (600.0 if self._below else 200.0) * self._n_nodes
+        n_others = len(self._forest.trees.feature) - self._n_nodes
+        return PLANNING + PLANNED_NODE * self._n_nodes + PLANNED_OPEN_NODE * n_others
 
     def walk(self) -> Cost:
-        trees = self._n_trees * (self._step * self._walk.mean_depth + 0.25 * (self._width + 2)) + self._terms
-        row = (
-            10 + self._n_used * (1 + self._linear_model * self._n_outputs) + 8 * len(self._walk.set_features)
-        )
-        return Cost(0, 0.12 * trees, row, trees)
+        rates, walk, forest = self._rates, self._walk, self._forest
+        step = rates.step + rates.uneven_step * (walk.deepest > walk.lockstep + 1)
+        step += rates.set_step * (walk.sets is not None) + rates.far_step * _doublings(walk.nodes.nbytes)
+        tree = step * walk.mean_depth + rates.walk_tree + rates.walk_number * (self._width - 1)
+        n_columns = self._n_used * (1 + (forest.linear_model is not None) * forest.n_outputs)
+        row = rates.walk_row + rates.walk_column * n_columns + rates.walk_set_column * len(walk.set_features)
+        block = rates.walk_block * self._n_trees * walk.mean_depth
+        return Cost(0, block, row, self._n_trees * tree + self._linear_leaves)
 
-    def hoped_scan(self, n_lanes: int) -> Cost:
-        return self._scan(self._n_used, self._n_nodes / n_lanes, self._rates.slot[0])
+    def least_scan(self) -> Cost:
+        steps_below = self._n_open * max(self._walk.mean_depth - 12, 0)
+        n_slots = self._n_nodes / self._abilities.part_bytes
+        return self._scan(self._n_used, self._n_used, n_slots, 0, steps_below)
 
     def scan(self, plan: ScanPlan) -> Cost:
-        n_slots, _, n_lanes = plan.slots.shape
-        n_set_columns = len(plan.columns) - plan.n_ranked
-        slot = self._rates.slot[(plan.n_ranked > n_lanes) + (plan.n_ranked > 2 * n_lanes)]
-        return self._scan(
-            len(plan.columns), n_slots, slot + 0.25 * (plan.flips.size > 0) + 0.04 * n_set_columns
+        n_flips = len(plan.columns) - plan.n_ranked + 4 * (plan.flips.size > 0)
+        return self._scan(len(plan.columns), plan.n_ranked, len(plan.slots), n_flips, plan.steps_below)
+
+    def _scan(self, n_columns: int, n_ranked: int, n_slots: float, n_flips: int, steps_below: float) -> Cost:
+        rates, abilities = self._rates, self._abilities
+        n_pieces = 1 << (max(n_ranked - 1, 0) // abilities.table_step).bit_length()
+        slot = rates.slot + rates.slot_piece * n_pieces + rates.slot_flip * n_flips
+        lone_slot = rates.lone_slot + rates.far_slot * _doublings(4 * abilities.part_bytes * n_slots)
+        tree = rates.scan_tree + rates.scan_outputs * self._width * (self._forest.n_outputs > 1)
+        tree += rates.scan_descent * (self._n_open > 0)
+        step = rates.scan_step * (1 + _doublings(self._walk.nodes.nbytes) / 4)
+        trees = self._n_trees * tree + step * steps_below + self._linear_leaves
+        return Cost(
+            lone_slot * n_slots, 0, rates.scan_row + rates.scan_column * n_columns + slot * n_slots, trees
         )
 
-    def _scan(self, n_columns: int, n_slots: float, slot: float) -> Cost:
-        look_up = 0.2 if self._n_outputs == 1 else 0.6 if self._width == 1 else 2 + 0.25 * self._width
-        row = 10 + 3.0 * n_columns + slot * n_slots
-        trees = self._n_trees * look_up + 2 * self._below + self._terms
-        return Cost(self._rates.lone_slot * n_slots, 0.4 * self._n_trees, row, trees)
-
-    def hoped_sweep(self) -> Cost:
-        return self._sweep(self._n_used, 0, self._rates.listed * self._n_nodes)
-
-    def sweep(self, stages: list[Stage]) -> Cost:
+    def least_sweep(self) -> Cost:
         rates = self._rates
-        counts = [(len(s.tests.pages), s.tests.n_planes, len(s.tests.terms)) for s in stages]
-        n_pages, n_planes, n_terms = np.sum(counts, axis=0).tolist()
-        nodes = sum(rates.step * len(s.steps) + rates.listed * s.listed.shape[1] for s in stages)
-        return self._sweep(n_pages, rates.plane * n_planes + rates.term * n_terms, nodes)
+        nodes = rates.perfect_node * self._n_nodes + rates.sweep_tree * self._n_trees
+        below = self._n_open * rates.descent_step * max(self._walk.mean_depth - 12, 0)
+        trees = self._n_trees * rates.shuffled_byte * 4 * self._width + below + self._linear_leaves
+        return Cost(rates.page * self._n_used, nodes, rates.sweep_row + rates.rank * self._n_used, trees)
 
-    def _sweep(self, n_pages: int, planes: float, nodes: float) -> Cost:
+    def sweep(self, plan: SweepPlan) -> Cost:
         rates = self._rates
-        trees = self._n_trees * rates.look_up * self._width + self._below + self._terms
-        block_trees = nodes + self._n_trees * rates.page / 5
-        return Cost(rates.page * n_pages + planes, block_trees, 1 + rates.rank * n_pages, trees)
+        row = rates.sweep_row + rates.walk_column * self._n_used * plan.descends
+        once = Cost(0, 0, row, rates.descent_step * plan.steps_below + self._linear_leaves)
+        return Cost(*map(sum, zip(once, *map(self._stage, plan.stages), strict=True)))
+
+    def _stage(self, stage: Stage) -> Cost:
+        rates, tests, ending = self._rates, stage.tests, stage.trees["ending"]
+        far = _doublings(tests.n_planes * BLOCK // 8)
+        block = rates.page * len(tests.pages) + rates.term * len(tests.terms)
+        block += (rates.plane + rates.far_plane * far) * tests.n_planes
+        n_stepped, n_perfect = 8 * len(stage.steps), stage.perfect_tests.shape[1]
+        nodes = rates.stepped_node * n_stepped + rates.perfect_node * n_perfect
+        nodes += rates.far_node * far * (n_stepped + n_perfect) + rates.sweep_tree * len(ending)
+        row = rates.rank * len(tests.pages) + rates.rank_level * int(tests.pages["levels"].sum())
+        shuffled, loaded, descended = (
+            np.count_nonzero(ending == end) for end in (BY_SHUFFLES, BY_LOADS, BY_DESCENT)
+        )
+        numbers = rates.shuffled_byte * self._forest.base.itemsize * shuffled + rates.loaded_number * loaded
+        numbers += rates.wide_number * (len(ending) - shuffled - loaded)
+        return Cost(block, nodes, row, float(self._width * numbers + rates.descent * descended))
+
+    def crowns(self, crowns: Crowns) -> tuple[float, float]:
+        """Of sweeping a block with these crowns: the part that grows with them, and the part that shrinks."""
+        rates, trees, splits = self._rates, self._forest.trees, crowns.nodes["split"]
+        n_tests = len(_plans.distinct(trees.feature[splits], trees.threshold[splits])[1])
+        page = rates.page + BLOCK * (rates.rank + 8 * rates.rank_level)
+        grows = rates.stepped_node * len(splits) + (rates.plane + page / PAGE_BOUNDS) * n_tests
+        below = rates.descent * np.count_nonzero(crowns.is_open) + rates.descent_step * crowns.steps_below
+        return grows, BLOCK * float(below + rates.walk_column * self._n_used * crowns.is_open.any())

@@ -5,40 +5,39 @@ from typing import NamedTuple
 import numpy as np
 
 from leaves_py.engine import _plans
+from leaves_py.engine.layout import DTYPES
 from leaves_py.forest.arrays import Array, owners, starts_of
 from leaves_py.forest.trees import Trees
 
-CROWN_SPLITS = _plans.CROWN_SPLITS
-
 
 class Crowns(NamedTuple):
-    """A crown is a whole tree, or the 255 splits of it that most rows reach. Rows leave it by *exits*,
-    numbered left to right. A node parts the exits [lo, hi) at mid, and comes after its parent."""
+    """A crown is a whole tree, or the splits of it that most rows reach. Rows leave it by *exits*, numbered
+    left to right. Of an oblivious tree, only each node's split and depth are given."""
 
     starts: Array  # of each tree's nodes; its exits start at `starts[t] + t`
-    split: Array
-    lo: Array
-    mid: Array
-    hi: Array
-    depth: Array
-    path: Array  # the last eight turns from the root, as bits
-    exit_node: Array  # in the walk
-    exit_leaf: Array  # or -1, if the tree goes on
-    exit_path: Array  # the same, from bit 7 down, for an exit at most eight levels deep
+    nodes: Array  # `CrownNode`s (see crowns.pxi), each after its parent
+    exits: Array  # `CrownExit`s
+    is_open: Array  # for each tree, whether it is larger than its crown
+    steps_below: float = 0  # that a row takes in all trees together
 
 
-def crown_sizes(trees: Trees) -> Array:
-    sizes: Array = np.minimum(np.diff(trees.split_starts), CROWN_SPLITS)
-    return sizes
+def reach_of(trees: Trees) -> Array:
+    """The share of rows that reach each split."""
+    with np.errstate(over="ignore"):
+        cover = None if trees.split_cover is None else np.asarray(trees.split_cover, np.float32)
+    return _plans.reach_of(trees, cover)
 
 
-def crowns_of(trees: Trees) -> Crowns:
-    starts = starts_of(crown_sizes(trees))
-    if trees.children is None:  # only the splits and their levels mean anything
-        split = np.arange(starts[-1])
-        return Crowns(starts, split, *[split - starts[owners(starts)]] * 8)
-    nodes = np.zeros((6, starts[-1]), np.int32)
-    exits = np.zeros((3, starts[-1] + len(trees)), np.int64)
-    cover = trees.split_cover if starts[-1] < len(trees.feature) else None
-    _plans.fill_crowns(trees, cover if cover is None else np.asarray(cover, np.float64), starts, nodes, exits)
-    return Crowns(starts, *nodes, *exits)
+def crowns_of(trees: Trees, most: int, reach: Array | None) -> Crowns:
+    """Crowns of up to `most` splits. `reach` is needed if a tree has more."""
+    sizes = np.diff(trees.split_starts)
+    starts = starts_of(np.minimum(sizes, most))
+    nodes = np.zeros(starts[-1], DTYPES["CrownNode"])
+    if trees.children is None:
+        nodes["split"] = np.arange(len(nodes))
+        nodes["depth"] = nodes["split"] - starts[owners(starts)]
+        return Crowns(starts, nodes, np.zeros(0, DTYPES["CrownExit"]), sizes > most)
+    exits = np.zeros(len(nodes) + len(trees), DTYPES["CrownExit"])
+    _plans.fill_crowns(trees, reach, starts, nodes, exits)
+    below = 0 if reach is None else reach.sum(dtype=np.float64) - reach[nodes["split"]].sum(dtype=np.float64)
+    return Crowns(starts, nodes, exits, sizes > most, float(below))

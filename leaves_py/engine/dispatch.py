@@ -1,55 +1,92 @@
 """Makes the plans that calls turn out to need, and says what each kernel costs on a model."""
 
+import math
+
 import numpy as np
 
+from leaves_py.engine._plans import BLOCK, BYTE_CROWN, LARGEST_CROWN
 from leaves_py.engine.costs import NEVER, Cost, Costs
-from leaves_py.engine.crowns import CROWN_SPLITS
+from leaves_py.engine.crowns import Crowns, crowns_of, reach_of
+from leaves_py.engine.layout import Abilities
 from leaves_py.engine.linear_plan import linear_plan
+from leaves_py.engine.rates import RATES
 from leaves_py.engine.scan.plan import ScanPlan, scan_plan
-from leaves_py.engine.sweep.plan import Stage, sweep_plan
+from leaves_py.engine.sweep.plan import SweepPlan, sweep_plan
 from leaves_py.engine.walk.plan import walk_plan
+from leaves_py.forest.arrays import Array
 from leaves_py.forest.forest import Forest
+from leaves_py.runtime import cpu
 
-METHODS = ("walk", "scan", "sweep")
-SCAN_LANES = {"avx512": 64, "avx2": 32}
+BUILD = "leaves_py.engine._kernels"
+KERNELS = ("walk", "scan", "sweep")
+ROW_BYTES = 16 << 20  # for the rows that a block holds as cells, values and sums
 
 # A kernel that models made from now on must use, where it accepts them. For tests and benchmarks.
 forced: str | None = None
 
 
-def methods(instruction_set: str) -> tuple[str, ...]:
-    """The kernels that an instruction set has."""
-    return METHODS if instruction_set in SCAN_LANES else ("walk", "sweep")
+def kernels_of(instruction_set: str) -> tuple[str, ...]:
+    scans = cpu.compiled(BUILD, instruction_set).ABILITIES.most_scan_columns
+    return tuple(name for name in KERNELS if name != "scan" or scans)
 
 
 class Planner:
-    """Kernels are numbered as in `METHODS`."""
+    """Kernels are numbered as in `KERNELS`."""
 
-    def __init__(self, forest: Forest, instruction_set: str) -> None:
-        self._forest, self._instruction_set, self._forced = forest, instruction_set, forced
+    def __init__(self, forest: Forest, abilities: Abilities) -> None:
+        self._forest, self._abilities, self._forced = forest, abilities, forced
         self.walk = walk_plan(forest)
         self.terms = None if forest.linear_leaves is None else linear_plan(forest, forest.linear_leaves)
-        self.walks_below_crowns = bool(np.diff(forest.trees.split_starts).max(initial=0) > CROWN_SPLITS)
-        self._costs = Costs(forest, self.walk, self.walks_below_crowns, instruction_set)
+        self._largest = int(np.diff(forest.trees.split_starts).max(initial=0))
+        self._costs = Costs(forest, self.walk, abilities, RATES[cpu.active])
         self.planning_nanoseconds = 0.0 if forced else self._costs.planning()
+        self._shared: tuple[Crowns, Array | None] | None = None  # from the first plan, for the second
 
     def first_costs(self) -> list[Cost]:
-        """Hopeful costs for the kernels that have no plan yet; `plan` corrects them."""
-        trees, lanes = self._forest.trees, SCAN_LANES.get(self._instruction_set)
-        has_splits = len(trees.feature) > 0
-        scan = self._costs.hoped_scan(lanes) if lanes and has_splits and trees.children is not None else NEVER
-        sweep = self._costs.hoped_sweep() if has_splits else NEVER
-        return [self._allowed(method, cost) for method, cost in enumerate([self._costs.walk(), scan, sweep])]
+        """The least that each kernel can cost; `plan` corrects it."""
+        scan = self._costs.least_scan() if self._largest and self._abilities.most_scan_columns else NEVER
+        sweep = self._costs.least_sweep() if self._largest else NEVER
+        return [self._allowed(kernel, cost) for kernel, cost in enumerate([self._costs.walk(), scan, sweep])]
 
-    def plan(self, method: int) -> tuple[ScanPlan | list[Stage] | None, Cost]:
-        if METHODS[method] == "sweep":
-            stages = sweep_plan(self._forest, byte_tables=self._instruction_set == "avx512")
-            return stages, self._allowed(method, self._costs.sweep(stages))
-        plan = scan_plan(self._forest, SCAN_LANES[self._instruction_set])
-        return plan, NEVER if plan is None else self._allowed(method, self._costs.scan(plan))
+    def plan(self, kernel: int) -> tuple[ScanPlan | SweepPlan | None, Cost]:
+        crowns, reach = self._byte_crowns()
+        if KERNELS[kernel] == "sweep":
+            sweep = sweep_plan(self._forest, self._cheapest_crowns(crowns, reach), self.walk, self._abilities)
+            return sweep, self._allowed(kernel, self._costs.sweep(sweep))
+        scan = scan_plan(self._forest, crowns, self._abilities)
+        return scan, NEVER if scan is None else self._allowed(kernel, self._costs.scan(scan))
 
-    def _allowed(self, method: int, cost: Cost) -> Cost:
+    def block_rows(self, sweep: SweepPlan | None) -> int:
+        """The most rows that a kernel is given at once."""
+        row_bytes = 8 * (self._forest.n_outputs + len(self._forest.used_features) * (self.terms is not None))
+        if sweep is not None and sweep.descends:
+            row_bytes += self.walk.n_cells * (8 if sweep.small is None else 4)
+        fitting = ROW_BYTES // row_bytes
+        return max(1, min(BLOCK if sweep is None else sweep.span, fitting - fitting % BLOCK or fitting))
+
+    def _byte_crowns(self) -> tuple[Crowns, Array | None]:
+        found, self._shared = self._shared, None
+        if found is None:
+            trees = self._forest.trees
+            reach = reach_of(trees) if self._largest > BYTE_CROWN else None
+            found = self._shared = crowns_of(trees, BYTE_CROWN, reach), reach
+        return found
+
+    def _cheapest_crowns(self, crowns: Crowns, reach: Array | None) -> Crowns:
+        """Doubles the crowns for as long as they alone cost less than the best choice so far."""
+        best, least, most = crowns, math.inf, BYTE_CROWN
+        while self._largest > BYTE_CROWN:
+            grows, shrinks = self._costs.crowns(crowns)
+            if grows + shrinks < least:
+                best, least = crowns, grows + shrinks
+            if most >= min(self._largest, LARGEST_CROWN) or 1.5 * grows > least:
+                break
+            most = 2 * most + 1
+            crowns = crowns_of(self._forest.trees, most, reach)
+        return best
+
+    def _allowed(self, kernel: int, cost: Cost) -> Cost:
         """A forced kernel is made the cheapest; the walk stays, for a model that it declines."""
-        if self._forced is None or cost is NEVER or METHODS[method] == "walk":
+        if self._forced is None or cost is NEVER or KERNELS[kernel] == "walk":
             return cost
-        return Cost(0, 0, 1, 0.5 * self._costs.walk().row_trees) if METHODS[method] == self._forced else NEVER
+        return Cost(0, 0, 1, 0.5 * self._costs.walk().row_trees) if KERNELS[kernel] == self._forced else NEVER

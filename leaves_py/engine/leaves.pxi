@@ -20,7 +20,7 @@ cdef struct Leaves:
 
 cdef struct Job:
     # The rows that a kernel is asked to score, and the memory that it may use.
-    const Source* source
+    const Matrix* matrix
     const Leaves* leaves
     Py_ssize_t start, n_rows, first_tree, end_tree
     bint numbers  # write leaf numbers instead of adding values
@@ -45,6 +45,12 @@ cdef inline Job rows_of(const Job* job, Py_ssize_t first, Py_ssize_t most) noexc
     rows.n_rows = min(most, job.n_rows - first)
     rows.out += first * job.stride * (8 if job.leaves.wide and not job.numbers else 4)
     return rows
+
+
+cdef inline double* read_values(const Job* job, Py_ssize_t row) noexcept nogil:
+    cdef double* values = job.values + (row * job.matrix.n_used if job.leaves.constant else 0)
+    read_row(job.matrix, job.start + row, values)
+    return values
 
 
 cdef inline void add_vectors(real* sums, const Job* job, const uint32_t* leaf) noexcept nogil:
@@ -86,7 +92,7 @@ cdef inline void add_linear(double* sums, const Job* job, const uint32_t* leaf) 
     cdef Terms terms = job.leaves.padded_terms
     cdef const double* constant = job.leaves.constant
     cdef const double* x = job.values
-    cdef Py_ssize_t row, stride = job.stride, n_used = job.source.n_used
+    cdef Py_ssize_t row, stride = job.stride, n_used = job.matrix.n_used
     cdef double total
     for row in range(job.n_rows):
         total = with_terms(constant[leaf[row]], terms, leaf[row], x)
@@ -109,3 +115,25 @@ cdef void use_leaves(const Job* job, Py_ssize_t tree, const uint32_t* leaf) noex
         add_vectors(sums, job, leaf)
     else:
         add_vectors(<float*>job.out + output, job, leaf)
+
+
+cdef Terms terms_in(plan) except *:
+    return Terms(<const int64_t*>data_of(plan.starts), <const int32_t*>data_of(plan.used),
+                 <const double*>data_of(plan.coefficient))
+
+
+cdef int bind_leaves(Leaves* leaves, forest, terms) except -1:
+    """The caller keeps the arrays alive."""
+    trees, linear = forest.trees, forest.linear_leaves
+    leaves.split_starts = <const int64_t*>data_of(trees.split_starts)
+    leaves.leaf_starts = <const int64_t*>data_of(trees.leaf_starts)
+    leaves.output = <const int32_t*>data_of(trees.output)
+    leaves.children = <const int32_t*>data_of(trees.children)
+    leaves.leaf_id = <const int32_t*>data_of(trees.leaf_id)
+    leaves.value, leaves.wide = data_of(trees.value), trees.value.itemsize == 8
+    leaves.width, leaves.n_outputs = trees.value.shape[1], forest.n_outputs
+    leaves.n_splits = len(trees.feature)
+    if linear is not None:
+        leaves.constant = <const double*>data_of(linear.constant)
+        leaves.terms, leaves.padded_terms = terms_in(terms[0]), terms_in(terms[1])
+    return 0

@@ -8,18 +8,18 @@ cdef inline void add_term(real* sums, const real* weights, Py_ssize_t width, dou
 
 
 cdef void run_linear(const real* weights, const real* bias, const Job* job) noexcept nogil:
-    cdef const Source* source = job.source
+    cdef const Matrix* matrix = job.matrix
     cdef Py_ssize_t row, i, used, width = job.stride
     cdef real* sums = <real*>job.out
     for row in range(job.start, job.start + job.n_rows):
         add_term(sums, bias, width, 1)
-        if source.indptr:
-            for i in range(source.indptr[row], source.indptr[row + 1]):
-                used = used_at(source, i)
+        if matrix.indptr:
+            for i in range(matrix.indptr[row], matrix.indptr[row + 1]):
+                used = used_at(matrix, i)
                 if used >= 0:
-                    add_term(sums, weights + used * width, width, as_read(source, cell_of(source.first, i)))
+                    add_term(sums, weights + used * width, width, as_read(matrix, cell_of(matrix.first, i)))
         else:
-            read_row(source, row, job.values)
-            for i in range(source.n_used):
+            read_row(matrix, row, job.values)
+            for i in range(matrix.n_used):
                 add_term(sums, weights + i * width, width, job.values[i])
         sums += width

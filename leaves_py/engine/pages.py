@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from leaves_py.engine import _plans
-from leaves_py.forest.arrays import Array, ranges, starts_of
+from leaves_py.forest.arrays import Array, ranges
 from leaves_py.forest.forest import Forest
 
 PAGE_BOUNDS = 254  # so that a byte holds every rank, and one more for NaN
@@ -58,16 +58,3 @@ def set_terms(forest: Forest, sets: Array) -> tuple[Array, Array, Array]:
     sizes = trees.set_starts[sets + 1] - trees.set_starts[sets]
     used = np.repeat(used_by(forest, trees.set_split[sets]), sizes)
     return sizes, used, trees.set_bounds[ranges(trees.set_starts[sets], sizes)]
-
-
-def search_trees(pages: Pages) -> tuple[Array, Array]:
-    """The sweep's table of pages and their pivots (see ranks.pxi)."""
-    sizes = np.diff(pages.starts)
-    levels = np.frexp(sizes + 1)[1].astype(np.int64)
-    firsts = starts_of(1 << levels)
-    rank = ranges(np.ones_like(sizes), sizes)
-    in_heap = (np.repeat(1 << levels, sizes) + rank) // (2 * (rank & -rank))
-    pivots = np.full(firsts[-1] + 16, 0xFFFFFFFE, np.uint32)  # only NaN is above; vector loads overrun
-    pivots[np.repeat(firsts[:-1], sizes) + in_heap] = _plans.pivot_keys(pages.bounds)
-    table = np.stack([pages.used, pages.starts[:-1], sizes, levels, firsts[:-1]], axis=1)
-    return table.astype(np.int32), pivots

@@ -1,6 +1,6 @@
 # One call from start to end: choose kernels, find scratch memory, and run block by block without the GIL.
 
-cdef enum Method:
+cdef enum Kernel:  # as in dispatch.py
     WALK, SCAN, SWEEP
 
 cdef enum Want:  # as in forest/head.py
@@ -8,7 +8,6 @@ cdef enum Want:  # as in forest/head.py
 
 cdef enum:
     STACK_BYTES = 32 << 10
-    ROW_BYTES = 16 << 20    # for the rows that a block holds as cells and values
     KEPT_BYTES = 64 << 20   # scratch memory larger than this is not kept for the next call
     GIL_NANOSECONDS = 2000  # a shorter call would spend more on giving up the GIL than others gain
 
@@ -20,10 +19,10 @@ cdef struct Cost:
     double block, block_trees, row, row_trees
 
 cdef struct Call:
-    Source source
+    Matrix matrix
     Finish finish
     Job job
-    Method body, tail  # the kernels for full blocks, and for the last one
+    Kernel body, tail  # the kernels for full blocks, and for the last one
     Py_ssize_t block_rows
     double nanoseconds
 
@@ -46,6 +45,7 @@ cdef class Scorer:
     cdef Py_ssize_t n_trees, n_rounds, default_rounds, block_rows
     cdef public double first_call_nanoseconds  # of walking that the first call has left; then 0
     cdef double quick_nanoseconds[2]
+    cdef readonly int kernels_run  # a bit for each that has scored rows
     cdef readonly Reader reader
     cdef object planner
     cdef list kept
@@ -57,7 +57,6 @@ cdef class Scorer:
         bind_leaves(&self.leaves, forest, planner.terms)
         bind_walk(&self.walk, planner.walk, len(forest.used_features))
         self.planned[<int>WALK] = True
-        self.scan.walks = self.sweep.walks = planner.walks_below_crowns
         if forest.linear_model is not None:
             self.weights = data_of(forest.linear_model.weights)
             self.bias = data_of(forest.linear_model.bias)
@@ -65,17 +64,15 @@ cdef class Scorer:
         self.n_trees, self.n_rounds = len(forest.trees), forest.n_iterations
         self.default_rounds = forest.best_iterations or self.n_rounds
 
-        row_bytes = 8 * self.walk.n_cells * self.sweep.walks
-        row_bytes += 8 * self.walk.n_used * (planner.terms is not None)
-        self.block_rows = max(1, min(BLOCK, ROW_BYTES // (row_bytes + 8 * forest.n_outputs)))
-        for method, cost in enumerate(planner.first_costs()):
-            self.set_cost(method, cost)
+        self.block_rows = planner.block_rows(None)
+        for kernel, cost in enumerate(planner.first_costs()):
+            self.set_cost(kernel, cost)
         self.first_call_nanoseconds = planner.planning_nanoseconds
         self.quick_nanoseconds = [shared_seconds * 1e9, longest_seconds * 1e9]
         self.set_finishes(link, forest)
 
-    cdef int set_cost(self, int method, cost) except -1:
-        self.costs[method] = Cost(cost.block, cost.block_trees, cost.row, cost.row_trees)
+    cdef int set_cost(self, int kernel, cost) except -1:
+        self.costs[kernel] = Cost(cost.block, cost.block_trees, cost.row, cost.row_trees)
         return 0
 
     cdef int set_finishes(self, link, forest) except -1:
@@ -93,39 +90,42 @@ cdef class Scorer:
             self.averages[want] = forest.average == "raw" or (forest.average == "prediction" and want != RAW)
         return 0
 
-    cdef plan(self, int method):
+    cdef plan(self, int kernel):
         """Bind a kernel's plan. If the model can have none, its cost rules the kernel out."""
-        plan, cost = self.planner.plan(method)
-        if self.planned[method]:  # by another thread, meanwhile
+        plan, cost = self.planner.plan(kernel)
+        if self.planned[kernel]:  # by another thread, meanwhile
             return
         self.kept.append(plan)
-        self.set_cost(method, cost)
-        if plan is not None and method == SCAN:
+        self.set_cost(kernel, cost)
+        if plan is not None and kernel == SCAN:
             bind_scan(&self.scan, plan)
         elif plan is not None:
-            self.kept.append(bind_sweep(&self.sweep, plan, self.leaves.width))
-        self.planned[method] = True
+            self.kept.append(bind_sweep(&self.sweep, plan, self.leaves.n_splits))
+            self.block_rows = self.planner.block_rows(plan)
+        self.planned[kernel] = True
 
     def prepare(self):
         """Bind every plan that some call could use."""
         self.first_call_nanoseconds = 0
-        cdef int method
-        for method in range(<int>SCAN, <int>SWEEP + 1):
-            if not self.planned[method] and self.costs[method].row < INFINITY:
-                self.plan(method)
+        cdef int kernel
+        for kernel in range(<int>SCAN, <int>SWEEP + 1):
+            if not self.planned[kernel] and self.costs[kernel].row < INFINITY:
+                self.plan(kernel)
 
-    cdef inline double cost_of(self, Method method, Py_ssize_t n_rows, double share) noexcept:
-        cdef const Cost* cost = &self.costs[<int>method]
+    cdef inline double cost_of(self, Kernel kernel, Py_ssize_t n_rows, double share) noexcept:
+        cdef const Cost* cost = &self.costs[<int>kernel]
         cdef double block = cost.block + share * cost.block_trees
-        if method == SWEEP and PARTS > 1:  # narrower planes save vector work, but none on addressing them
+        if kernel == SWEEP and n_rows > BLOCK:
+            block *= (n_rows + BLOCK - 1) // BLOCK
+        elif kernel == SWEEP and PARTS > 1:  # narrower planes save vector work, but none on addressing them
             block *= (0.5 + (1 if n_rows <= 8 * PART_BYTES else 2 if n_rows <= 16 * PART_BYTES else PARTS))
             block /= 0.5 + PARTS
-        elif method == SCAN:  # the rows that are scanned alone
+        elif kernel == SCAN:  # the rows that are scanned alone
             block *= n_rows % SCAN_ROWS
         return block + max(n_rows, 1) * (cost.row + share * cost.row_trees)
 
-    cdef inline Method cheapest(self, Py_ssize_t n_rows, double share) noexcept:
-        cdef Method best = WALK
+    cdef inline Kernel cheapest(self, Py_ssize_t n_rows, double share) noexcept:
+        cdef Kernel best = WALK
         if self.cost_of(SCAN, n_rows, share) < self.cost_of(best, n_rows, share):
             best = SCAN
         return SWEEP if self.cost_of(SWEEP, n_rows, share) < self.cost_of(best, n_rows, share) else best
@@ -153,7 +153,7 @@ cdef class Scorer:
             if not 0 <= first <= end <= self.n_rounds:
                 raise IndexError(rounds)
         cdef Job* job = &call.job
-        job.source, job.leaves, job.start, job.n_rows = &call.source, &self.leaves, 0, n_rows
+        job.matrix, job.leaves, job.start, job.n_rows = &call.matrix, &self.leaves, 0, n_rows
         job.first_tree, job.end_tree = self.iteration_starts[first], self.iteration_starts[end]
         job.numbers = want == LEAF_NUMBERS
         job.plain = not job.numbers and self.leaves.width == 1 and not self.leaves.constant
@@ -175,10 +175,10 @@ cdef class Scorer:
             self.choose(call, call.job.n_rows, share)
         return 0
 
-    cdef inline Py_ssize_t room_of(self, Method method, Py_ssize_t n_rows) noexcept:
-        if method == SWEEP:
+    cdef inline Py_ssize_t room_of(self, Kernel kernel, Py_ssize_t n_rows) noexcept:
+        if kernel == SWEEP:
             return sweep_room(&self.sweep, &self.walk, n_rows)
-        return scan_room(&self.scan, &self.walk, n_rows) if method == SCAN else walk_room(&self.walk, n_rows)
+        return scan_room(&self.scan, &self.walk, n_rows) if kernel == SCAN else walk_room(&self.walk, n_rows)
 
     cdef inline char* take_room(self, Call* call, char* scratch) noexcept nogil:
         """Returns room for a block's sums, where they are not the result."""
@@ -193,7 +193,7 @@ cdef class Scorer:
         cdef char* sums = self.take_room(call, scratch)
         cdef const Finish* finish = &call.finish
         cdef Py_ssize_t done = 0, width = call.job.stride
-        cdef Method method
+        cdef Kernel kernel
         cdef Job job
         while done < call.job.n_rows:
             job = rows_of(&call.job, done, call.block_rows)
@@ -203,14 +203,14 @@ cdef class Scorer:
                 begin_sums(finish, <double*>job.out, done, job.n_rows, width)
             elif not job.numbers:
                 begin_sums(finish, <float*>job.out, done, job.n_rows, width)
-            method = call.tail if done + job.n_rows == call.job.n_rows else call.body
+            kernel = call.tail if done + job.n_rows == call.job.n_rows else call.body
             if self.weights and not job.numbers and self.leaves.wide:
                 run_linear(<const double*>self.weights, <const double*>self.bias, &job)
             elif self.weights and not job.numbers:
                 run_linear(<const float*>self.weights, <const float*>self.bias, &job)
-            elif method == SWEEP:
+            elif kernel == SWEEP:
                 run_sweep(&self.sweep, &self.walk, &job)
-            elif method == SCAN:
+            elif kernel == SCAN:
                 run_scan(&self.scan, &self.walk, &job)
             else:
                 run_walk(&self.walk, &job)
@@ -226,6 +226,7 @@ cdef class Scorer:
         if self.first_call_nanoseconds or not (self.planned[<int>call.body] and self.planned[<int>call.tail]):
             self.settle_plans(call)
         call.job.out = <char*>out
+        self.kernels_run |= 1 << <int>call.body | 1 << <int>call.tail
         self.take_room(call, NULL)
         cdef Py_ssize_t size = self.room_of(call.tail, call.block_rows)
         if call.body != call.tail:
@@ -267,9 +268,9 @@ cdef class Scorer:
     def run(self, block, bint flush, Want want, rounds, cnp.ndarray margin, cnp.ndarray out):
         """Fill `out`. It and `margin` are C-ordered, in the result's dtype, and as long as the block."""
         cdef Call call
-        _kept = self.reader.open(&call.source, block, flush)
-        self.begin(&call, call.source.n_rows, want, rounds)
-        if cnp.PyArray_SIZE(out) != call.source.n_rows * self.width_of(&call):
+        _kept = self.reader.open(&call.matrix, block, flush)
+        self.begin(&call, call.matrix.n_rows, want, rounds)
+        if cnp.PyArray_SIZE(out) != call.matrix.n_rows * self.width_of(&call):
             raise TypeError("a block must have the rows that were asked for")
         call.finish.margin = data_of(margin)
         self.execute(&call, data_of(out))
@@ -287,9 +288,9 @@ cdef class Scorer:
         cdef Py_ssize_t n_columns = self.walk.n_used if compact else self.reader.rules.n_columns
         if not 1 <= n_axes <= 2 or cnp.PyArray_DIM(array, n_axes - 1) != n_columns:
             return None
-        self.reader.open_array(&call.source, array, compact)
-        self.begin(&call, call.source.n_rows, <Want>want, rounds)
-        if call.source.n_rows > 1 and call.nanoseconds > self.quick_nanoseconds[alone]:
+        self.reader.open_array(&call.matrix, array, compact)
+        self.begin(&call, call.matrix.n_rows, <Want>want, rounds)
+        if call.matrix.n_rows > 1 and call.nanoseconds > self.quick_nanoseconds[alone]:
             return None
 
         cdef double number
@@ -297,7 +298,7 @@ cdef class Scorer:
             self.execute(&call, &number)
             self.first_call_nanoseconds = 0
             return number if self.leaves.wide else (<float*>&number)[0]
-        out = self.new_result(&call, call.source.n_rows, n_axes == 1)
+        out = self.new_result(&call, call.matrix.n_rows, n_axes == 1)
         self.execute(&call, data_of(out))
         self.first_call_nanoseconds = 0
         return out

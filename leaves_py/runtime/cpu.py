@@ -24,7 +24,8 @@ def kernel() -> str:
     return active
 
 
-def compiled(module: str) -> Any:
-    """The build of an extension named ``_*kernels`` for the instruction set in use."""
+def compiled(module: str, instruction_set: str | None = None) -> Any:
+    """The build of an extension named ``_*kernels``, by default for the instruction set in use."""
+    name = instruction_set or active
     with importing:
-        return importlib.import_module(module if active == "portable" else f"{module}_{active}")
+        return importlib.import_module(module if name == "portable" else f"{module}_{name}")

@@ -23,7 +23,7 @@ SWAPPED = X.astype(">f8")  # needs a copy, so even a short call is shared betwee
 
 
 @pytest.mark.parametrize("method", ["predict", "predict_proba", "predict_class", "predict_leaf"])
-def test_any_count_gives_the_same_bits(kernel, method):
+def test_any_count_gives_the_same_bits(instruction_set, method):
     score = getattr(Model(ENSEMBLE), method)
     for rows in (np.tile(X, (8, 1)), SWAPPED, SWAPPED[:3], X[:0], X[0], X[:1500].tolist()):
         expected = score(rows, threads=1)
@@ -107,7 +107,7 @@ def test_the_caller_does_the_work_if_no_thread_can_start(monkeypatch):
     assert_array_equal(model.predict(SWAPPED, threads=4), model.predict(X, threads=1))
 
 
-def test_eight_threads_share_a_new_model(kernel):
+def test_eight_threads_share_a_new_model(instruction_set):
     model, together = Model(ENSEMBLE), threading.Barrier(8, timeout=60)
     expected = reference.raw_scores(ENSEMBLE, X[:1500])
 

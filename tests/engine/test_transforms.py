@@ -83,8 +83,8 @@ def test_accuracy_and_sameness(monkeypatch, name, dtype):
         0, sizes=(), n_outputs=z.shape[1], dtype=dtype, transform=name, transform_scale=scale
     )
     rows, results = np.zeros((len(z), 7)), []
-    for kernel in cpu.SUPPORTED:
-        monkeypatch.setattr(cpu, "active", kernel)
+    for instruction_set in cpu.SUPPORTED:
+        monkeypatch.setattr(cpu, "active", instruction_set)
         model = Model(ensemble)
         results.append(model.predict(rows, base_margin=z))
         assert_array_equal(results[-1], results[0], strict=True)

@@ -1,4 +1,4 @@
-"""SHAP values against their definition, on every kernel."""
+"""SHAP values against their definition, on every instruction set."""
 
 from dataclasses import replace
 from functools import cache, partial
@@ -46,7 +46,7 @@ def solved(number, dtype, n_background):
 @pytest.mark.parametrize("n_background", [0, 1, 67])
 @pytest.mark.parametrize("dtype", [np.float32, np.float64])
 @pytest.mark.parametrize("number", range(len(SHAPES)))
-def test_values_and_interactions_equal_enumeration(kernel, number, dtype, n_background):
+def test_values_and_interactions_equal_enumeration(instruction_set, number, dtype, n_background):
     ensemble, X, background, (values, pairs, base) = solved(number, dtype, n_background)
     model, scale = Model(ensemble), reference.raw_scores(ensemble, X)
     for n_rows in (1, 2, 9, 33, len(X)):
@@ -77,7 +77,7 @@ def chain_of_ands(depth, dtype):
 
 @pytest.mark.parametrize("dtype", [np.float32, np.float64])
 @pytest.mark.parametrize("depth", [17, 63, 64, 150, 1100])
-def test_deep_paths_of_distinct_features(kernel, depth, dtype):
+def test_deep_paths_of_distinct_features(instruction_set, depth, dtype):
     model, X = Model(chain_of_ands(depth, dtype)), np.ones((20, depth))
     background = np.ones((3, depth))
     background[0, [0, -1]] = background[1, -3:] = -1
@@ -93,7 +93,7 @@ def test_deep_paths_of_distinct_features(kernel, depth, dtype):
 
 
 @pytest.mark.parametrize("seed", range(3))
-def test_kernels_agree_on_deep_random_trees(kernel, seed):
+def test_kernels_agree_on_deep_random_trees(instruction_set, seed):
     rng = np.random.default_rng(seed)
     ensemble = random_ensemble(rng, 90, [150, 30], chain=True)
     model, X = Model(ensemble), random_rows(rng, 40, 90)
@@ -125,7 +125,7 @@ def test_values_sum_to_the_raw_score_of_any_rounds(fields, rounds):
 
 @pytest.mark.parametrize("n_rows", [3, 20, 700])
 @pytest.mark.parametrize("dtype", [np.float32, np.float64])
-def test_thread_count_changes_no_bit(kernel, n_rows, dtype):
+def test_thread_count_changes_no_bit(instruction_set, n_rows, dtype):
     rng = np.random.default_rng(2)
     model, X = Model(random_ensemble(rng, 20, [60] * 50, dtype=dtype)), random_rows(rng, n_rows, 20)
     for options in ({}, {"interactions": True}, {"background": random_rows(rng, 90, 20)}):

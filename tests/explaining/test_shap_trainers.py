@@ -47,7 +47,7 @@ def assert_same(explanation, contribs):
 DEEP_CHAIN = "lightgbm/4.7.0-deep-chain"
 
 
-def test_values_sum_to_the_score_where_lightgbm_loses_precision(kernel):
+def test_values_sum_to_the_score_where_lightgbm_loses_precision(instruction_set):
     case = corpus.named(DEEP_CHAIN)
     raw = case.expected["raw"][:20]
     assert np.abs(case.expected["contribs"].sum(axis=1) - raw).max() > 1
@@ -55,7 +55,7 @@ def test_values_sum_to_the_score_where_lightgbm_loses_precision(kernel):
 
 
 @pytest.mark.parametrize("case", [c for c in corpus.having("contribs") if c.name != DEEP_CHAIN], ids=str)
-def test_golden_contributions(kernel, case):
+def test_golden_contributions(instruction_set, case):
     model, contribs = case.load(), case.expected["contribs"]
     rounds = model.n_iterations if "best_iteration" in case.info else None
     for n_rows in (2, len(contribs)):

@@ -16,7 +16,7 @@ from leaves_py.runtime import cpu
 from tests.archives import ARCHIVERS
 from tests.corpus import GOLDEN
 
-ROUTES = [(name, method) for name in cpu.SUPPORTED for method in dispatch.methods(name)]
+ROUTES = [(name, kernel) for name in cpu.SUPPORTED for kernel in dispatch.kernels_of(name)]
 FIXTURES = GOLDEN.parent / "fixtures"
 LARGEST_SEED = 50_000
 VALUES = np.array([0, 1, -1, 2.5, 31, 32, 1e5, 2**31, 1e300, np.nan, np.inf, -np.inf])

@@ -253,7 +253,7 @@ def test_an_instruction_set_that_cannot_run_fails_the_import():
     )
 
 
-def test_a_model_runs_the_build_that_is_named(kernel):
-    suffix = "" if kernel == "portable" else f"_{kernel}"
-    assert leaves_py.kernel() == kernel
+def test_a_model_runs_the_build_that_is_named(instruction_set):
+    suffix = "" if instruction_set == "portable" else f"_{instruction_set}"
+    assert leaves_py.kernel() == instruction_set
     assert type(Model(BINARY)._routes.scorer).__module__.endswith(f"_kernels{suffix}")

@@ -1,22 +1,19 @@
 # The scan: a tree in each byte lane of a vector, for a few rows. It needs byte shuffles, and a model whose
-# columns of ranks fit in four vectors: 256 with AVX-512, 128 with AVX2.
+# columns of ranks fit in one table for them.
 #
 # A row is ranked once, a byte per column. Each tree keeps a byte: the lowest exit of its crown that is
 # still possible. A slot holds one node of each tree of a group, parents first. Where a tree stands at the
 # node's first exit and the test goes right, it moves to the node's middle exit. Set splits fail the
 # comparison, and are turned right by masks that are ready-made for each rank of their feature.
+# In an oblivious tree, a node that goes right adds its bit to the exit, wherever the tree stands.
 # A column ranks NaN lowest or highest; where two columns a page would be too many, masks turn NaN too.
 
 cdef enum:
     SCAN_ROWS = 4  # scanned together, so that a slot is loaded once for all
-    SCAN_BOUNDS = 16 + 256  # of a column: every 16th boundary, then all
+    SCAN_BOUNDS = COARSE_BOUNDS + 256  # of a column
 
-cdef struct ScanColumn:
-    int32_t used, nan_rank
-    int32_t nan_flip  # its row of masks for NaN, or -1; a column of set splits has those for its ranks next
-
-cdef struct ScanTree:
-    uint32_t lane, first_exit
+cdef enum Tested:
+    PLAIN, WITH_FLIPS, OBLIVIOUS
 
 cdef struct Scan:
     const ScanColumn* columns
@@ -25,11 +22,11 @@ cdef struct Scan:
     const part* slots
     const part* flips
     const ScanTree* trees
-    const uint32_t* exits
-    const void* values
+    const uint32_t* exits  # nodes of the walk; NULL for oblivious trees, whose exits are their leaves
+    const void* values     # by exit
     Py_ssize_t n_ranked, n_columns, n_groups
     Py_ssize_t flip_parts  # in a row of masks
-    bint walks
+    bint descends
 
 cdef struct ScanRoom:
     uint8_t* ranks
@@ -41,17 +38,25 @@ cdef struct ScanRoom:
 cdef inline ScanRoom take_scan_room(char** scratch, const Scan* scan, const Walk* walk,
                                     Py_ssize_t n_rows) noexcept nogil:
     cdef ScanRoom room
-    room.ranks = <uint8_t*>take(scratch, n_rows * 4 * PART_BYTES)
+    room.ranks = <uint8_t*>take(scratch, n_rows * MOST_SCAN_COLUMNS)
     room.flips = <part*>take(scratch, n_rows * scan.flip_parts * PART_BYTES)
     room.lanes = <part*>take(scratch, (n_rows * scan.n_groups + SCAN_ROWS) * PART_BYTES)
-    room.pairs = take_pairs(scratch, walk, n_rows * scan.walks)
+    room.pairs = take_pairs(scratch, walk, n_rows * scan.descends)
     return room
+
+
+cdef inline int scan_size(const Scan* scan) noexcept nogil:
+    """Of a row's table of ranks."""
+    cdef int size = TABLE_STEP
+    while size < scan.n_ranked:
+        size *= 2
+    return size
 
 
 cdef inline int scan_rank(const Scan* scan, Py_ssize_t column, double x) noexcept nogil:
     cdef const double* bounds = scan.bounds + column * SCAN_BOUNDS
     cdef int coarse = 16 * count16(bounds, x)
-    return coarse + count16(bounds + 16 + coarse, x)
+    return coarse + count16(bounds + COARSE_BOUNDS + coarse, x)
 
 
 cdef inline void flip(const Scan* scan, Py_ssize_t row, part* flips, bint first) noexcept nogil:
@@ -63,11 +68,15 @@ cdef inline void flip(const Scan* scan, Py_ssize_t row, part* flips, bint first)
 
 cdef void rank_row(const Scan* scan, const double* values, uint8_t* ranks, part* flips) noexcept nogil:
     cdef const ScanColumn* columns = scan.columns
-    cdef Py_ssize_t i, n_ranked = scan.n_ranked
+    cdef Py_ssize_t i, j, n_ranked = scan.n_ranked
     cdef double x
     for i in range(n_ranked):
         x = values[columns[i].used]
-        ranks[i] = scan_rank(scan, i, x) | (columns[i].nan_rank & -(x != x))
+        ranks[i] = (scan_rank(scan, i, x) | (columns[i].nan_rank & -(x != x))) ^ 0x80  # compared as signed
+    if CHAINED:
+        for i in range(scan_size(scan) // TABLE_STEP - 1, 0, -1):
+            for j in range(TABLE_STEP):
+                ranks[i * TABLE_STEP + j] ^= ranks[(i - 1) * TABLE_STEP + j]
     for i in range(n_ranked, scan.n_columns):
         x = values[columns[i].used]
         flip(scan, columns[i].nan_flip + (x == x) + scan_rank(scan, i, x), flips, i == n_ranked)
@@ -79,46 +88,58 @@ cdef void rank_row(const Scan* scan, const double* values, uint8_t* ranks, part*
                 flip(scan, columns[i].nan_flip, flips, False)
 
 
-cdef inline part scan_slot(const part* slots, const part* flips, Py_ssize_t slot, const part* ranks, int size,
-                           part lanes, bint sets) noexcept nogil:
-    return scan_step(lanes, <const uint8_t*>ranks, size, slots + 4 * slot,
-                     <const uint8_t*>flips + slot * (PART_BYTES // 8) if sets else NULL)
+cdef inline part scan_slot(const part* slots, const part* flips, Py_ssize_t slot, const uint8_t* ranks,
+                           int size, part lanes, Tested tested) noexcept nogil:
+    """A slot is four vectors: each node's column, the highest rank that goes left, and its `lo` and `mid`."""
+    cdef const part* node = slots + 4 * slot
+    cdef flags right = above(look_up(ranks, size, node[0]), node[1])
+    if tested == WITH_FLIPS:
+        right = flipped(right, <const uint8_t*>flips + slot * (PART_BYTES // 8))
+    if tested == OBLIVIOUS:
+        return where(right, lanes | node[3], lanes)
+    return where(equal_among(right, lanes, node[2]), node[3], lanes)
 
 
 cdef inline void scan_groups(const Scan* scan, const ScanRoom* room, int n_rows, int size,
-                             bint sets) noexcept nogil:
+                             Tested tested) noexcept nogil:
     """Each step waits for the last on its lanes, so four run in turn: of four rows, or of four groups."""
-    cdef part ranks[SCAN_ROWS * 4]  # a copy that can stay in registers
+    cdef part copy[SCAN_ROWS * 4 * PARTS]  # which can stay in registers
+    cdef const uint8_t* ranks = <const uint8_t*>copy if TABLE_STEP == PART_BYTES else room.ranks
     cdef part lanes[SCAN_ROWS]
     cdef const int32_t* starts = scan.slot_starts  # padded with empty groups
+    cdef const part* slots = scan.slots
     cdef Py_ssize_t group = 0, slot
-    cdef int j, k
+    cdef int j, k, pitch = MOST_SCAN_COLUMNS // PART_BYTES
     for j in range(n_rows):
         for k in range(size // PART_BYTES):
-            ranks[4 * j + k] = (<const part*>room.ranks)[4 * j + k]
+            copy[pitch * j + k] = (<const part*>room.ranks)[pitch * j + k]
     while group < scan.n_groups:
         for j in range(SCAN_ROWS):
             lanes[j] = filled(0)
         for slot in range(starts[group + 1] - starts[group]):
             for j in range(SCAN_ROWS):
                 if n_rows > 1:
-                    lanes[j] = scan_slot(scan.slots, room.flips + j * scan.flip_parts, starts[group] + slot,
-                                         ranks + 4 * j, size, lanes[j], sets)
+                    lanes[j] = scan_slot(slots, room.flips + j * scan.flip_parts, starts[group] + slot,
+                                         ranks + MOST_SCAN_COLUMNS * j, size, lanes[j], tested)
                 elif slot < starts[group + j + 1] - starts[group + j]:
-                    lanes[j] = scan_slot(scan.slots, room.flips, starts[group + j] + slot, ranks, size,
-                                         lanes[j], sets)
+                    lanes[j] = scan_slot(slots, room.flips, starts[group + j] + slot, ranks, size, lanes[j],
+                                         tested)
         for j in range(SCAN_ROWS):
             room.lanes[group + (j * scan.n_groups if n_rows > 1 else j)] = lanes[j]
         group += 1 if n_rows > 1 else SCAN_ROWS
 
 
-cdef inline void scan_sized(const Scan* scan, const ScanRoom* room, int n_rows, bint sets) noexcept nogil:
-    if scan.n_ranked <= PART_BYTES:
-        scan_groups(scan, room, n_rows, PART_BYTES, sets)
-    elif scan.n_ranked <= 2 * PART_BYTES:
-        scan_groups(scan, room, n_rows, 2 * PART_BYTES, sets)
+cdef inline void scan_sized(const Scan* scan, const ScanRoom* room, int n_rows, Tested tested) noexcept nogil:
+    if TABLE_STEP <= 16 and scan.n_ranked <= 16:
+        scan_groups(scan, room, n_rows, 16, tested)
+    elif TABLE_STEP <= 32 and scan.n_ranked <= 32:
+        scan_groups(scan, room, n_rows, 32, tested)
+    elif scan.n_ranked <= 64:
+        scan_groups(scan, room, n_rows, 64, tested)
+    elif MOST_SCAN_COLUMNS <= 128 or scan.n_ranked <= 128:
+        scan_groups(scan, room, n_rows, 128, tested)
     else:
-        scan_groups(scan, room, n_rows, 4 * PART_BYTES, sets)
+        scan_groups(scan, room, n_rows, 256, tested)
 
 
 cdef inline void add_exits(real* sums, const Scan* scan, const Job* job, const uint8_t* lanes,
@@ -126,7 +147,8 @@ cdef inline void add_exits(real* sums, const Scan* scan, const Job* job, const u
     cdef const real* values
     cdef const uint8_t* lane
     cdef real totals[SCAN_ROWS]
-    cdef Py_ssize_t tree, stride = job.stride, row_lanes = PART_BYTES * scan.n_groups
+    cdef Py_ssize_t tree, k, stride = job.stride, row_lanes = PART_BYTES * scan.n_groups
+    cdef Py_ssize_t width = job.leaves.width
     cdef int row
     if stride == 1:
         for row in range(n_rows):
@@ -138,12 +160,20 @@ cdef inline void add_exits(real* sums, const Scan* scan, const Job* job, const u
                 totals[row] += values[lane[row * row_lanes]]
         for row in range(n_rows):
             sums[row] = totals[row]
-    else:
+    elif width == 1:
         for tree in range(job.first_tree, job.end_tree):
             values = <const real*>scan.values + scan.trees[tree].first_exit
             lane = lanes + scan.trees[tree].lane
             for row in range(n_rows):
                 sums[row * stride + job.leaves.output[tree]] += values[lane[row * row_lanes]]
+    else:
+        for tree in range(job.first_tree, job.end_tree):
+            lane = lanes + scan.trees[tree].lane
+            for row in range(n_rows):
+                values = <const real*>scan.values + scan.trees[tree].first_exit * width
+                values += lane[row * row_lanes] * width
+                for k in range(width):
+                    sums[row * stride + job.leaves.output[tree] + k] += values[k]
 
 
 cdef void walk_from_exits(const Scan* scan, const Walk* walk, const Job* job,
@@ -151,7 +181,8 @@ cdef void walk_from_exits(const Scan* scan, const Walk* walk, const Job* job,
     cdef Py_ssize_t n_rows = job.n_rows, first = job.first_tree, most = PAIRS // n_rows, n, i, row
     cdef const ScanTree* tree
     cdef const uint8_t* lanes
-    if scan.walks and n_rows > 1:
+    cdef uint32_t exit
+    if scan.descends and n_rows > 1:
         place_rows(walk, room.pairs, min(most, job.end_tree - first), n_rows)
     while first < job.end_tree:
         n = min(most, job.end_tree - first)
@@ -159,10 +190,14 @@ cdef void walk_from_exits(const Scan* scan, const Walk* walk, const Job* job,
             lanes = <const uint8_t*>(room.lanes + row * scan.n_groups)
             for i in range(n):
                 tree = scan.trees + first + i
-                room.pairs.node[i * n_rows + row] = scan.exits[tree.first_exit + lanes[tree.lane]]
-        if scan.walks:
+                exit = tree.first_exit + lanes[tree.lane]
+                room.pairs.node[i * n_rows + row] = scan.exits[exit] if scan.exits else exit
+        if scan.descends:
             descend(walk, room.pairs, n * n_rows, 0, n_rows == 1)
-        use_nodes(walk, job, room.pairs.node, first, n)
+        if scan.exits:
+            use_nodes(walk, job, room.pairs.node, first, n)
+        for i in range(0 if scan.exits else n):
+            use_leaves(job, first + i, room.pairs.node + i * n_rows)
         first += n
 
 
@@ -171,16 +206,17 @@ cdef inline void scan_rows(const Scan* scan, const Walk* walk, const Job* job, c
     cdef double* values
     cdef int row
     for row in range(n_rows):
-        values = job.values + (row * walk.n_used if job.leaves.constant else 0)
-        read_row(job.source, job.start + row, values)
-        rank_row(scan, values, room.ranks + 4 * PART_BYTES * row, room.flips + row * scan.flip_parts)
-        if scan.walks:
+        values = read_values(job, row)
+        rank_row(scan, values, room.ranks + MOST_SCAN_COLUMNS * row, room.flips + row * scan.flip_parts)
+        if scan.descends:
             fill_cells(walk, values, room.pairs.cells + row * walk.n_cells)
-    if scan.flip_parts:
-        scan_sized(scan, room, n_rows, True)
+    if not scan.exits:
+        scan_sized(scan, room, n_rows, OBLIVIOUS)
+    elif scan.flip_parts:
+        scan_sized(scan, room, n_rows, WITH_FLIPS)
     else:
-        scan_sized(scan, room, n_rows, False)
-    if scan.walks or not job.plain:
+        scan_sized(scan, room, n_rows, PLAIN)
+    if job.numbers or not scan.values:
         walk_from_exits(scan, walk, job, room)
     elif job.leaves.wide:
         add_exits(<double*>job.out, scan, job, <const uint8_t*>room.lanes, n_rows)
@@ -199,7 +235,7 @@ cdef void run_scan(const Scan* scan, const Walk* walk, const Job* job) noexcept 
     cdef ScanRoom room = take_scan_room(&scratch, scan, walk, min(job.n_rows, SCAN_ROWS))
     cdef Py_ssize_t done = 0
     cdef Job rows
-    while SHUFFLES and done < job.n_rows:
+    while MOST_SCAN_COLUMNS and done < job.n_rows:
         if job.n_rows - done >= SCAN_ROWS:
             rows = rows_of(job, done, SCAN_ROWS)
             scan_rows(scan, walk, &rows, &room, SCAN_ROWS)

@@ -5,7 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from leaves_py.engine.crowns import crowns_of
+from leaves_py.engine._plans import COARSE_BOUNDS
+from leaves_py.engine.crowns import Crowns
+from leaves_py.engine.layout import Abilities, records
 from leaves_py.engine.pages import Pages, paged, set_terms, sets_of, used_by
 from leaves_py.forest.arrays import Array, aligned_zeros, owners, ranges, starts_of
 from leaves_py.forest.forest import Forest
@@ -22,14 +24,16 @@ class ScanPlan(NamedTuple):
     slots: Array
     flips: Array
     trees: Array
-    exits: Array
-    values: Array
+    exits: Array | None
+    values: Array | None  # if every exit is a constant leaf
+    descends: bool
+    steps_below: float
 
 
-def scan_plan(forest: Forest, n_lanes: int) -> ScanPlan | None:
-    """None if the model has too many columns or categories for the scan."""
-    trees = forest.trees
-    crowns = crowns_of(trees)
+def scan_plan(forest: Forest, crowns: Crowns, abilities: Abilities) -> ScanPlan | None:
+    """None if the model has too many columns or categories, or oblivious trees that are deep or masked."""
+    trees, n_lanes, nodes = forest.trees, abilities.part_bytes, crowns.nodes
+    oblivious = trees.children is None
     sizes = np.diff(crowns.starts)
     lane_of_tree = np.argsort(np.argsort(-sizes, kind="stable"))
     # Trees take lanes from the largest down, and a group has a slot for each node of its first tree.
@@ -37,38 +41,46 @@ def scan_plan(forest: Forest, n_lanes: int) -> ScanPlan | None:
     slot = ranges(slot_starts[lane_of_tree // n_lanes], sizes)
     lane = np.repeat(lane_of_tree % n_lanes, sizes)
 
-    is_set, sets = sets_of(forest, crowns.split)
-    plain = crowns.split[~is_set]
+    is_set, sets = sets_of(forest, nodes["split"])
+    plain = nodes["split"][~is_set]
     pages = paged(used_by(forest, plain), trees.threshold[plain])
     nan_right, place = ~trees.default_left[plain], slot * n_lanes + lane
     kind = 2 * pages.page + nan_right  # a column is a page with a side for NaN
     n_nan_rows = 0
-    if np.count_nonzero(np.bincount(kind)) > 4 * n_lanes:
+    if np.count_nonzero(np.bincount(kind)) > abilities.most_scan_columns:
         kind, n_nan_rows = 2 * pages.page, len(pages.used)
     kinds = np.flatnonzero(np.bincount(kind))
-    if len(kinds) > 4 * n_lanes:
+    if len(kinds) > abilities.most_scan_columns:
         return None
     found = _flips(forest, sets, place[is_set], slot_starts[-1] * n_lanes, n_nan_rows)
     if found is None:
         return None
     set_pages, nan_flips, flips = found
+    if oblivious and (flips.size or sizes.max() > 8):
+        return None
     if n_nan_rows:
         _set_bits(flips, pages.page[nan_right], place[~is_set][nan_right])
 
     slots = aligned_zeros(slot_starts[-1] * 4 * n_lanes, np.uint8).reshape(-1, 4, n_lanes)
-    slots[:, 1] = 255  # no rank is above it
+    slots[:, 1] = 127  # no rank is above it
     slots[slot[~is_set], 0, lane[~is_set]] = np.searchsorted(kinds, kind)
-    slots[slot[~is_set], 1, lane[~is_set]] = pages.rank - 1
-    slots[slot, 2, lane], slots[slot, 3, lane] = crowns.lo, crowns.mid
+    slots[slot[~is_set], 1, lane[~is_set]] = (pages.rank - 1) ^ 0x80
+    slots[slot, 2, lane] = nodes["lo"]
+    slots[slot, 3, lane] = 1 << nodes["depth"] if oblivious else nodes["mid"]
 
-    columns = np.zeros((len(kinds) + len(set_pages.used), 3), np.int32)
-    columns[:, 0] = np.append(pages.used[kinds >> 1], set_pages.used)
-    columns[: len(kinds), 1] = 255 * (kinds & 1)
-    columns[:, 2] = np.append(kinds >> 1 if n_nan_rows else np.full(len(kinds), -1), nan_flips)
+    columns = records(
+        "ScanColumn",
+        used=np.append(pages.used[kinds >> 1], set_pages.used),
+        nan_rank=np.pad(255 * (kinds & 1), (0, len(set_pages.used))),
+        nan_flip=np.append(kinds >> 1 if n_nan_rows else np.full(len(kinds), -1), nan_flips),
+    )
     fine = np.concatenate([_padded(pages)[kinds >> 1], _padded(set_pages)])
-    bounds = aligned_zeros(len(fine) * (16 + 256), np.float64).reshape(-1, 16 + 256)
-    bounds[:, :16], bounds[:, 16:] = fine[:, 15::16], fine
-    table = np.stack([lane_of_tree, crowns.starts[:-1] + np.arange(len(trees))], axis=1)
+    bounds = aligned_zeros(len(fine) * (COARSE_BOUNDS + 256), np.float64).reshape(-1, COARSE_BOUNDS + 256)
+    bounds[:, :COARSE_BOUNDS], bounds[:, COARSE_BOUNDS:] = fine[:, 15::16], fine
+    first_exit = trees.leaf_starts[:-1] if oblivious else crowns.starts[:-1] + np.arange(len(trees))
+    descends, values = bool(crowns.is_open.any()), None
+    if not descends and forest.linear_leaves is None:
+        values = trees.value if oblivious else trees.value[crowns.exits["leaf"]]
     return ScanPlan(
         columns,
         len(kinds),
@@ -77,9 +89,11 @@ def scan_plan(forest: Forest, n_lanes: int) -> ScanPlan | None:
         np.pad(slot_starts, (0, 3), "edge").astype(np.int32),
         slots,
         flips,
-        table.astype(np.uint32),
-        crowns.exit_node.astype(np.uint32),
-        trees.value[crowns.exit_leaf, 0],
+        records("ScanTree", lane=lane_of_tree, first_exit=first_exit),
+        None if oblivious else crowns.exits["node"].astype(np.uint32),
+        values,
+        descends,
+        crowns.steps_below,
     )
 
 

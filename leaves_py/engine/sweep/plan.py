@@ -1,4 +1,4 @@
-"""The sweep's layout (see kernel.pxi and planes.pxi)."""
+"""The sweep's layout (see kernel.pxi)."""
 
 from collections.abc import Iterator
 from itertools import pairwise
@@ -7,34 +7,23 @@ from typing import NamedTuple
 import numpy as np
 
 from leaves_py.engine import _plans
-from leaves_py.engine.crowns import Crowns, crowns_of
-from leaves_py.engine.pages import paged, search_trees, set_terms, sets_of, used_by
+from leaves_py.engine._plans import BLOCK, BY_DESCENT, BY_LEAVES, BY_LOADS, BY_SHUFFLES, BY_WIDE_LOADS
+from leaves_py.engine.crowns import Crowns
+from leaves_py.engine.layout import DTYPES, Abilities, for_look_up, records, sliced
+from leaves_py.engine.sweep.tests import ZEROS, Tests, tests_of
+from leaves_py.engine.walk.plan import WalkPlan
 from leaves_py.forest.arrays import Array, aligned_zeros, ranges, starts_of
 from leaves_py.forest.forest import Forest
 from leaves_py.forest.trees import Trees
 
-ZEROS, ONES, FIRST_WORK_PLANE = 0, 1, 2
-GROUP_PLANES = 128  # trees that start within this many planes take their steps in turn, to hide latency
-FIRST_TEST_PLANE = FIRST_WORK_PLANE + GROUP_PLANES + 256
-HIGH_TABLE, LOOK_AHEAD = 17, 24  # as in planes.pxi
 BITS_SET = np.array([number.bit_count() for number in range(256)])
-STEP_COST = 4  # in nodes of a perfect tree
+STEP_COST = 1.5  # in nodes of a perfect tree
 MOST_TABLES = 128  # for the numbers in a vector leaf
+SHUFFLED_SHARE = 0.8  # of trees; with fewer, they would only break up the others' runs of loads
 STAGE_PLANES = 1 << 16  # 4 MB of scratch memory
-
-
-class Tests(NamedTuple):
-    """How a stage makes one plane for each distinct test."""
-
-    pages: Array
-    bounds: Array
-    pivots: Array
-    first_page: Array
-    test_starts: Array
-    tests: Array
-    term_starts: Array
-    terms: Array
-    n_planes: int
+STAGE_TREES = 32, 256  # the fewest and the most, where a stage keeps every tree's codes
+SPAN_BYTES = 512 << 10  # of cells, which should stay in the cache beside two trees
+SPAN_BLOCKS = 2, 8
 
 
 class Stage(NamedTuple):
@@ -42,172 +31,162 @@ class Stage(NamedTuple):
     end_tree: int
     tests: Tests
     steps: Array
-    listed: Array
+    perfect_tests: Array
     trees: Array
-    exits: Array
-    values: Array | None
-    first_test_plane: int = FIRST_TEST_PLANE
+    exits: Array | None
+    values: Array
 
 
-def sweep_plan(forest: Forest, byte_tables: bool) -> list[Stage]:
-    trees = forest.trees
-    return list(_stages(forest, crowns_of(trees), 0, len(trees), byte_tables))
+class SmallNodes(NamedTuple):
+    nodes: Array
+    cell_bits: int
+    values: Array | None  # the distinct leaves, which leaves' keys number; None if the keys are the values
 
 
-def _stages(forest: Forest, crowns: Crowns, first: int, end: int, byte_tables: bool) -> Iterator[Stage]:
-    tests, plane = _tests(forest, crowns.split[crowns.starts[first] : crowns.starts[end]])
-    n_stages = min(-(-tests.n_planes // STAGE_PLANES), end - first)
-    if n_stages > 1:
-        for start, stop in pairwise(np.linspace(first, end, n_stages + 1).astype(int).tolist()):
-            yield from _stages(forest, crowns, start, stop, byte_tables)
-        return
-    trees = forest.trees
-    order = np.arange(first, end)
-    if trees.value.shape[1] == 1:  # outputs are then independent, and each keeps its own order
-        order = order[np.argsort(trees.output[order], kind="stable")]
-    depth = perfect_depths(trees, crowns)[order]
-    steps, programs = _steps(crowns, order, plane, (depth == 0) & (trees.children is not None))
-    listed, first_listed = _listed(trees, crowns, order, plane, depth)
-    exits, values, tables = _tables(forest, crowns, order, depth, byte_tables)
-    table = np.stack([order, trees.output[order], *programs, first_listed, depth, *tables], axis=1)
-    yield Stage(first, end, tests, steps, listed, table.astype(np.int32), exits, values)
+class SweepPlan(NamedTuple):
+    stages: list[Stage]
+    width: int  # of the leaves, or 0 if they are not added from tables
+    n_levels: int
+    steps_below: float
+    descends: bool
+    small: SmallNodes | None
+    span: int  # the rows that are best taken through one tree before the next
 
 
-def _tests(forest: Forest, splits: Array) -> tuple[Tests, Array]:
-    """A threshold is one test, "rank >= r" with a side for NaN; a set is the XOR of several.
-
-    Also returns each split's plane.
-    """
-    trees = forest.trees
-    is_set, sets = sets_of(forest, splits)
-    plain, firsts = splits[~is_set], trees.set_starts[sets]
-    kind = 2 * used_by(forest, splits[is_set]).astype(np.int64) + ~trees.default_left[splits[is_set]]
-    equal = _plans.first_equal(kind, firsts, trees.set_starts[sets + 1] - firsts, trees.set_bounds)
-    kept, set_number = np.unique(equal, return_inverse=True)
-    sizes, used, bounds = set_terms(forest, sets[kept])
-    takes_nan = (kind[kept] & 1).astype(np.bool_)
-    nan_used = (kind[kept][takes_nan] >> 1).astype(np.int32)
-
-    pages = paged(
-        np.concatenate([used_by(forest, plain), used, nan_used]),
-        np.concatenate([trees.threshold[plain], bounds, np.full(len(nan_used), np.nan)]),
-    )
-    nan_left = np.concatenate(
-        [trees.default_left[plain], np.ones(len(used), bool), np.zeros(len(nan_used), bool)]
-    )
-    wanted = 2 * (pages.starts[pages.page] + pages.rank - 1) + nan_left
-    needed = np.zeros(2 * len(pages.bounds), np.bool_)
-    needed[wanted] = True
-    before = starts_of(needed)
-    test_plane = FIRST_TEST_PLANE + before[wanted]
-    test_starts, made = before[2 * pages.starts], np.flatnonzero(needed)
-    rank = (made >> 1) - np.repeat(pages.starts[:-1], np.diff(test_starts)) + 1
-    tests = np.stack([HIGH_TABLE * (1 + (made & 1)) + (rank >> 4), rank & 15], axis=1)
-
-    term_starts = starts_of((sizes + takes_nan + 3) & ~3)
-    terms = np.full(term_starts[-1], ZEROS, np.uint32)
-    places = np.append(ranges(term_starts[:-1], sizes), (term_starts[:-1] + sizes)[takes_nan])
-    terms[places] = 8 * test_plane[len(plain) :]
-
-    plane = np.empty(len(splits), np.int64)
-    plane[~is_set] = test_plane[: len(plain)]
-    plane[is_set] = FIRST_TEST_PLANE + len(made) + set_number
-    table, pivots = search_trees(pages)
-    first_page = np.searchsorted(pages.used, np.arange(len(forest.used_features) + 1))
-    return Tests(
-        table,
-        pages.bounds,
-        pivots,
-        first_page.astype(np.int32),
-        test_starts.astype(np.int32),
-        tests.astype(np.uint8),
-        term_starts.astype(np.int32),
-        terms,
-        FIRST_TEST_PLANE + len(made) + len(kept),
-    ), plane
+def sweep_plan(forest: Forest, crowns: Crowns, walk: WalkPlan, abilities: Abilities) -> SweepPlan:
+    trees, descends = forest.trees, bool(crowns.is_open.any())
+    width = trees.value.shape[1] * (trees.value.shape[1] <= MOST_TABLES and forest.linear_leaves is None)
+    small = _small_nodes(forest, walk) if descends else None
+    n_stages, span = 1, BLOCK
+    if descends:  # each stage ranks the rows anew, so wide rows call for few stages
+        n_stages = -(-len(trees) // int(np.clip(len(forest.used_features), *STAGE_TREES)))
+        block_bytes = BLOCK * walk.n_cells * (8 if small is None else 4)
+        span *= int(np.clip(SPAN_BYTES // block_bytes, *SPAN_BLOCKS))
+    stages = []
+    for first, end, tests, plane in _cut(forest, crowns, abilities, 0, len(trees), n_stages):
+        order = np.arange(first, end)
+        if trees.value.shape[1] == 1:  # outputs are then independent, and each keeps its own order
+            order = order[np.argsort(trees.output[order], kind="stable")]
+        depth = perfect_depths(trees, crowns, first, end)[order - first]
+        steps, stepping = _steps(crowns, order, plane, (depth == 0) & (trees.children is not None))
+        perfect_tests, first_test = _perfect_tests(trees, crowns, order, plane, depth)
+        exits, values, endings = _endings(trees, crowns, order, depth, width, abilities)
+        fields = {"output": trees.output[order], "first_test": first_test, "depth": depth}
+        table = records("SweepTree", tree=order, **fields, **stepping, **endings)
+        stages.append(Stage(first, end, tests, steps, perfect_tests, table, exits, values))
+    n_levels = int(crowns.nodes["lefts"].max(initial=0)) + 2
+    return SweepPlan(stages, width, n_levels, crowns.steps_below, descends, small, span)
 
 
-def perfect_depths(trees: Trees, crowns: Crowns) -> Array:
-    """For each tree that is cheaper to sweep padded to a perfect one, that depth; otherwise 0."""
-    n_nodes = np.diff(crowns.starts)
-    depth = np.maximum.reduceat(np.pad(crowns.depth, (0, 1)), crowns.starts[:-1]) * (n_nodes > 0)
+def _cut(
+    forest: Forest, crowns: Crowns, abilities: Abilities, first: int, end: int, n_stages: int
+) -> Iterator[tuple[int, int, Tests, Array]]:
+    """At least `n_stages` runs of trees, each with its tests and the plane of each of its nodes."""
+    for start, stop in pairwise(np.linspace(first, end, n_stages + 1).astype(int).tolist()):
+        splits = crowns.nodes["split"][crowns.starts[start] : crowns.starts[stop]]
+        tests, plane = tests_of(forest, splits, abilities)
+        if (n_parts := min(-(-tests.n_planes // STAGE_PLANES), stop - start)) > 1:
+            yield from _cut(forest, crowns, abilities, start, stop, n_parts)
+        else:
+            yield start, stop, tests, plane
+
+
+def perfect_depths(trees: Trees, crowns: Crowns, first: int, end: int) -> Array:
+    """For each of these trees that is cheaper to sweep padded to a perfect one, that depth; otherwise 0."""
+    starts = crowns.starts[first : end + 1]
+    n_nodes, depths = np.diff(starts), crowns.nodes["depth"][starts[0] : starts[-1]]
+    depth = np.maximum.reduceat(np.pad(depths, (0, 1)), starts[:-1] - starts[0]) * (n_nodes > 0)
     depth = np.clip(depth.astype(np.int64) + 1, 3, 9)
-    fits = (depth <= 8) & (1 << depth <= STEP_COST * (n_nodes + 8)) & (n_nodes == np.diff(trees.split_starts))
+    fits = (depth <= 8) & (1 << depth <= STEP_COST * (n_nodes + 16)) & ~crowns.is_open[first:end]
     found: Array = depth * (fits & (trees.children is not None))
     return found
 
 
-def _steps(crowns: Crowns, order: Array, plane: Array, by_steps: Array) -> tuple[Array, list[Array]]:
-    """The steps of the trees in this order, and the fields of `SweepTree` that go with them."""
+def _steps(crowns: Crowns, order: Array, plane: Array, by_steps: Array) -> tuple[Array, dict[str, Array]]:
+    """The steps of the trees in this order, last exit first, and the fields of `SweepTree` for them."""
     n_nodes = np.diff(crowns.starts)[order] * by_steps
-    n_made = (n_nodes + 1) * by_steps
-    n_planes = (n_made + 7) & ~7
-    offsets = starts_of(n_planes)[:-1]
-    _, leaders, group = np.unique(offsets // GROUP_PLANES, return_index=True, return_inverse=True)
-    first_plane = FIRST_WORK_PLANE + offsets - offsets[leaders][group]
-
+    n_steps = (n_nodes // 8 + 1) * by_steps
+    starts = starts_of(n_steps)
     node = ranges(crowns.starts[order], n_nodes)
-    own, lo, hi = np.repeat(first_plane, n_nodes), crowns.lo[node], crowns.hi[node]
-    places = np.where(lo == 0, ONES, own + lo) << 3 | (own + crowns.mid[node]) << 13
-    places |= np.where(hi == np.repeat(n_made, n_nodes), ZEROS, own + hi) << 23
-    node_steps = 8 * plane[node - crowns.starts[order.min()]] | places << 32
-    n_spare = n_planes - n_made  # planes that must read as zero
-    spare_steps = ranges(first_plane + n_made, n_spare) << 45
-    turn = np.append(np.repeat(group, n_nodes) << 8 | crowns.depth[node], np.repeat(group, n_spare) << 8)
-    steps = np.append(node_steps, spare_steps)[np.argsort(turn, kind="stable")]
-
-    n_steps = np.zeros_like(order)
-    n_steps[leaders] = np.add.reduceat(n_nodes + n_spare, leaders)
-    served = [extreme.reduceat(order, leaders)[group] for extreme in (np.minimum, np.maximum)]
-    return np.pad(steps, (0, LOOK_AHEAD)), [n_steps, *served, first_plane, n_planes]
+    place = np.repeat(8 * starts[1:], n_nodes) - crowns.nodes["mid"][node]
+    test, level = np.full((2, 8 * starts[-1]), ZEROS, np.uint32)
+    test[place] = 8 * plane[node - crowns.starts[order.min()]]
+    level[place] = 8 * crowns.nodes["lefts"][node]
+    steps = records("Steps", test=test.reshape(-1, 8), level=level.reshape(-1, 8))
+    return steps, {"first_steps": starts[:-1], "n_steps": n_steps}
 
 
-def _listed(trees: Trees, crowns: Crowns, order: Array, plane: Array, depth: Array) -> tuple[Array, Array]:
-    """The tests of perfect trees in postorder, or of oblivious ones by level, and where each list starts."""
+def _perfect_tests(
+    trees: Trees, crowns: Crowns, order: Array, plane: Array, depth: Array
+) -> tuple[Array, Array]:
+    """The tests of perfect trees in postorder, or of oblivious ones by level, and where each tree's start.
+
+    They are offsets in bytes: a row of them for planes of 16 bytes, one for 32 and one for 64.
+    """
     oblivious = trees.children is None
     n_nodes = np.diff(crowns.starts)[order] * (oblivious | (depth > 0))
-    firsts = starts_of(np.full_like(order, 16) if oblivious else (depth > 0) << depth)
+    firsts = starts_of((n_nodes + 7 & 24).clip(8) if oblivious else (depth > 0) << depth)
     node = ranges(crowns.starts[order], n_nodes)
-    place = crowns.depth[node]
+    place = crowns.nodes["depth"][node]
     if not oblivious:  # k subtrees of height h, and the nodes that join them, hold k 2^h - popcount(k) nodes
-        height, before = np.repeat(depth, n_nodes) - place, crowns.path[node]
+        height, before = np.repeat(depth, n_nodes) - place, crowns.nodes["path"][node]
         place = (before + 1 << height) - BITS_SET[before] - 2
-    listed = np.full(firsts[-1], ZEROS, np.uint32)  # rows go left where a tree has no node
-    listed[np.repeat(firsts[:-1], n_nodes) + place] = plane[node - crowns.starts[order.min()]]
-    return np.array([[16], [32], [64]], np.uint32) * listed, firsts[:-1]
+    tests = np.full(firsts[-1], ZEROS, np.uint32)  # rows go left where a tree has no node
+    tests[np.repeat(firsts[:-1], n_nodes) + place] = plane[node - crowns.starts[order.min()]]
+    return np.array([[16], [32], [64]], np.uint32) * tests, firsts[:-1]
 
 
-def _tables(
-    forest: Forest, crowns: Crowns, order: Array, depth: Array, byte_tables: bool
-) -> tuple[Array, Array | None, list[Array]]:
-    """Exits and leaf values by code, and the fields of `SweepTree` that go with them."""
-    trees = forest.trees
-    n_leaves = np.diff(trees.leaf_starts)[order]
-    n_exits = np.minimum(n_leaves, 256)
-    n_codes = 1 << np.maximum(np.maximum(np.frexp(n_exits - 1)[1], depth), 6 * byte_tables)
-    firsts = starts_of(n_codes)
-    first, code = np.repeat(firsts[:-1], n_exits), ranges(np.zeros_like(order), n_exits)
-    exits = np.zeros(firsts[-1], np.uint32)
-    if trees.children is None:
-        leaf = ranges(trees.leaf_starts[order], n_exits)
+def _endings(
+    trees: Trees, crowns: Crowns, order: Array, depth: Array, width: int, abilities: Abilities
+) -> tuple[Array | None, Array, dict[str, Array]]:
+    """Exits and leaf values by code, and the fields of `SweepTree` for them."""
+    oblivious, is_open = trees.children is None, crowns.is_open[order]
+    n_exits = np.diff(trees.leaf_starts)[order] if oblivious else np.diff(crowns.starts)[order] + 1
+    wide = n_exits > 256
+    n_codes = np.maximum(np.maximum(n_exits, 1 << depth) + 15 & ~15, abilities.table_step)
+    rounded = 1 << np.frexp(n_codes - 1)[1].astype(np.int64)
+    ending = np.where(wide, BY_LEAVES if oblivious else BY_WIDE_LOADS, BY_LOADS)
+    fits = ~wide & (rounded * trees.value.itemsize <= abilities.most_leaf_bytes)
+    if np.count_nonzero(fits) >= SHUFFLED_SHARE * np.count_nonzero(~wide):
+        ending[fits], n_codes[fits] = BY_SHUFFLES, rounded[fits]
+    ending = np.where(is_open, BY_DESCENT, ending if width else BY_LEAVES)
+    tabled = (ending != BY_DESCENT) & (ending != BY_LEAVES)
+    exit_starts, value_starts = starts_of(n_codes), starts_of(n_codes * tabled * width)
+
+    n_listed = n_exits * tabled if oblivious else n_exits
+    tree, code = np.repeat(np.arange(len(order)), n_listed), ranges(np.zeros_like(order), n_listed)
+    if oblivious:
+        exits, leaf = None, trees.leaf_starts[order][tree] + code
     else:
-        found, levels = ranges(crowns.starts[order] + order, n_exits), np.repeat(depth, n_exits)
-        code = np.where(levels > 0, crowns.exit_path[found] >> (8 - levels), code ^ code >> 1)
-        leaf = crowns.exit_leaf[found]
-        exits[first + code] = crowns.exit_node[found] | (leaf < 0) << 31
-    fields = [firsts[:-1], n_codes, n_leaves <= 256]
-    width = trees.value.shape[1]
-    if width > MOST_TABLES or forest.linear_leaves is not None:
-        return exits, None, fields
+        found = crowns.exits[(crowns.starts[order] + order)[tree] + code]
+        code, leaf = np.where(depth[tree] > 0, found["path"] >> (8 - depth[tree]), code), found["leaf"]
+        exits = np.zeros(exit_starts[-1], np.uint32)
+        exits[exit_starts[tree] + code] = np.where(is_open[tree], found["node"], leaf)
 
-    values = aligned_zeros(firsts[-1] * width, trees.value.dtype)
-    places = (first * width + code)[:, None] + np.repeat(n_codes, n_exits)[:, None] * np.arange(width)
-    values[places] = np.where(leaf[:, None] < 0, -0.0, trees.value[leaf])
-    lines, item = values.view(np.uint8), values.itemsize
-    for size in (64, 128, 256) if byte_tables else ():  # byte 0 of every value, then byte 1, ...
-        own = (
-            firsts[:-1][n_codes == size, None] * width * item // 64 + np.arange(size * width * item // 64)
-        ).ravel()
-        tables = lines.reshape(-1, 64)[own].reshape(-1, size, item)
-        lines.reshape(-1, 64)[own] = tables.transpose(0, 2, 1).reshape(-1, 64)
-    return exits, values, fields
+    values = aligned_zeros(value_starts[-1], trees.value.dtype)
+    tree, code, leaf = (column[tabled[tree]] for column in (tree, code, leaf))
+    for k in range(width):
+        values[value_starts[tree] + k * n_codes[tree] + code] = trees.value[leaf, k]
+    pieces = values.reshape(-1, 16)
+    for size in np.unique(n_codes[ending == BY_SHUFFLES]):
+        firsts = value_starts[:-1][(ending == BY_SHUFFLES) & (n_codes == size)]
+        own = (firsts[:, None] // 16 + np.arange(size * width // 16)).ravel()
+        slices = for_look_up(sliced(pieces[own].reshape(-1, size)), abilities)
+        pieces.view(np.uint8)[own] = slices.reshape(len(own), -1)
+    starts = {"first_exit": exit_starts[:-1], "first_value": value_starts[:-1]}
+    return exits, values, {"wide": wide, "ending": ending, "n_codes": n_codes, **starts}
+
+
+def _small_nodes(forest: Forest, walk: WalkPlan) -> SmallNodes | None:
+    """None unless the model compares in float32, and its links and bitsets can be addressed in 32 bits."""
+    trees, cell_bits = forest.trees, walk.n_cells.bit_length()
+    fits = 2 * int(np.diff(trees.split_starts).max()) << cell_bits <= 1 << 32
+    if forest.reading.precision != "float32" or not fits or (walk.sets is not None and len(walk.sets) >> 27):
+        return None
+    keys, values = trees.value.view(np.uint32), None
+    if keys.shape[1] > 1:  # a forest's leaves are mostly pure, so that few differ
+        numbers, firsts = _plans.distinct_rows(keys)
+        keys, values = numbers.view(np.uint32), trees.value[firsts]
+    nodes = aligned_zeros(2 * len(trees.feature), DTYPES["SmallNode"])
+    _plans.fill_small_nodes(trees, walk.nodes, 2 * len(forest.used_features), cell_bits, keys.ravel(), nodes)
+    return SmallNodes(nodes, cell_bits, values)

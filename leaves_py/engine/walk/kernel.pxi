@@ -14,9 +14,6 @@ cdef enum:
     IN_TURN = 8  # whose steps alternate
     WALK_ROWS = 32
 
-cdef struct SetFeature:
-    int64_t used, first_bound, n_bounds
-
 cdef struct Walk:
     const uint64_t* nodes
     const uint32_t* sets  # NULL if there are none
@@ -45,30 +42,23 @@ cdef inline Pairs take_pairs(char** scratch, const Walk* walk, Py_ssize_t n_rows
     return pairs
 
 
+cdef inline size_t interval_of(const Walk* walk, Py_ssize_t i, const double* values) noexcept nogil:
+    """For the ith set feature: 0 for NaN, else 1 + the number of its boundaries that the value passes."""
+    cdef const SetFeature* feature = walk.set_features + i
+    cdef double x = values[feature.used]
+    return (x == x) + count_bounds(walk.set_bounds + feature.first_bound, feature.n_bounds, x)
+
+
 cdef void fill_cells(const Walk* walk, const double* values, uint64_t* cells) noexcept nogil:
     cdef Py_ssize_t i, n = walk.n_used
-    cdef const SetFeature* feature
     cdef uint64_t key
-    cdef double x
     for i in range(n):
         key = double_key(values[i])
         cells[i] = key + (values[i] != values[i])
         cells[n + i] = key
     cells[2 * n] = 0
     for i in range(walk.n_set_features):
-        feature = walk.set_features + i
-        x = values[feature.used]
-        cells[2 * n + 1 + i] = (x == x) + count_bounds(walk.set_bounds + feature.first_bound,
-                                                       feature.n_bounds, x)
-
-
-cdef void read_cells(const Walk* walk, const Job* job, uint64_t* cells) noexcept nogil:
-    cdef Py_ssize_t row
-    cdef double* values
-    for row in range(job.n_rows):
-        values = job.values + (row * walk.n_used if job.leaves.constant else 0)
-        read_row(job.source, job.start + row, values)
-        fill_cells(walk, values, cells + row * walk.n_cells)
+        cells[2 * n + 1 + i] = interval_of(walk, i, values)
 
 
 cdef inline size_t step(const uint64_t* nodes, const uint32_t* sets, size_t zero_cell,
@@ -185,8 +175,8 @@ cdef void use_nodes(const Walk* walk, const Job* job, uint32_t* node, Py_ssize_t
         for tree in range(first_tree, first_tree + n_trees):
             first_leaf = leaves.leaf_starts[tree]
             stump = leaves.leaf_starts[tree + 1] == first_leaf + 1
-            for row in range(job.n_rows):  # the pair of split s holds its children, in order
-                node[row] = first_leaf + (0 if stump else ~leaves.children[(node[row] + 1) >> 1])
+            for row in range(job.n_rows):
+                node[row] = first_leaf + (0 if stump else ~leaves.children[slot_of(node[row])])
             use_leaves(job, tree, node)
             node += job.n_rows
 
@@ -205,14 +195,14 @@ cdef void walk_trees(const Walk* walk, const Job* job, Pairs pairs) noexcept nog
     if n_rows > 1:
         place_rows(walk, pairs, min(most, job.end_tree - first), n_rows)
     while first < job.end_tree:
-        n, root = min(most, job.end_tree - first), 4 * job.leaves.n_splits
+        n, root = min(most, job.end_tree - first), 2 * job.leaves.n_splits
         if n_rows == 1:
             for tree in range(n):
-                pairs.node[tree] = root + root_offset(first + tree)
+                pairs.node[tree] = node_in(root + first + tree)
         else:
             for tree in range(n):
                 for row in range(n_rows):
-                    pairs.node[tree * n_rows + row] = root + root_offset(first + tree)
+                    pairs.node[tree * n_rows + row] = node_in(root + first + tree)
         descend(walk, pairs, n * n_rows, walk.lockstep_rounds, n_rows == 1)
         use_nodes(walk, job, pairs.node, first, n)
         first += n
@@ -269,11 +259,12 @@ cdef Py_ssize_t walk_room(const Walk* walk, Py_ssize_t n_rows) noexcept nogil:
 cdef void run_walk(const Walk* walk, const Job* job) noexcept nogil:
     cdef char* scratch = job.scratch
     cdef Pairs pairs = take_pairs(&scratch, walk, min(job.n_rows, WALK_ROWS))
-    cdef Py_ssize_t done = 0
+    cdef Py_ssize_t row, done = 0
     cdef Job rows
     while done < job.n_rows:
         rows = rows_of(job, done, WALK_ROWS)
-        read_cells(walk, &rows, pairs.cells)
+        for row in range(rows.n_rows):
+            fill_cells(walk, read_values(&rows, row), pairs.cells + row * walk.n_cells)
         if job.leaves.children:
             walk_trees(walk, &rows, pairs)
         else:

@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from leaves_py.engine import _plans
+from leaves_py.engine.layout import DTYPES, records
 from leaves_py.engine.pages import paged, used_by
 from leaves_py.errors import ModelError
 from leaves_py.forest.arrays import Array, aligned_zeros, starts_of
@@ -21,8 +22,9 @@ class WalkPlan(NamedTuple):
     deepest: int
     lockstep: int
     mean_depth: float
+    n_cells: int  # of a row
     sets: Array | None = None
-    set_features: Array = np.zeros((0, 3), np.int64)
+    set_features: Array = np.zeros(0, DTYPES["SetFeature"])
     set_bounds: Array = np.zeros(0)
 
 
@@ -32,7 +34,7 @@ def walk_plan(forest: Forest) -> WalkPlan:
     nodes = aligned_zeros(4 * n_splits + 2 * len(trees) + 2, np.uint64)
     node_of_split = np.empty(n_splits, np.uint32)
     deepest = _plans.fill_nodes(forest, nodes, node_of_split)
-    plan = WalkPlan(nodes, deepest, *_depths(trees))
+    plan = WalkPlan(nodes, deepest, *_depths(trees), 2 * len(forest.used_features) + 1)
     return _with_sets(plan, forest, node_of_split[trees.set_split]) if len(trees.set_split) else plan
 
 
@@ -71,7 +73,8 @@ def _with_sets(plan: WalkPlan, forest: Forest, set_nodes: Array) -> WalkPlan:
     words = np.zeros(word_starts[-1], np.uint32)
     _plans.fill_bitsets(trees.set_starts, number, pages.rank + 1, word_starts, words)
     words[word_starts[:-1]] |= ~trees.default_left[trees.set_split]
-    plan.nodes.view(np.uint32)[2 * set_nodes] = 2 * len(forest.used_features) + 1 + page
+    plan.nodes.view(np.uint32)[2 * set_nodes] = plan.n_cells + page
     plan.nodes[set_nodes + 2] = 32 * word_starts[:-1]
-    table = np.stack([pages.used, pages.starts[:-1], sizes - 1], axis=1)
-    return plan._replace(sets=words, set_features=table, set_bounds=pages.bounds)
+    table = records("SetFeature", used=pages.used, first_bound=pages.starts[:-1], n_bounds=sizes - 1)
+    n_cells = plan.n_cells + len(table)
+    return plan._replace(n_cells=n_cells, sets=words, set_features=table, set_bounds=pages.bounds)

@@ -5,9 +5,9 @@ cdef struct Column:
     Py_ssize_t stride
     bint wide  # float64
 
-cdef struct Source:
+cdef struct Matrix:
     Py_ssize_t n_rows, n_used, n_columns
-    # A matrix: `first` is its column 0, and `position` maps used features to columns, if they differ.
+    # One array: `first` is its column 0, and `position` maps used features to columns, if they differ.
     Column first
     Py_ssize_t column_stride
     const int32_t* position
@@ -40,11 +40,15 @@ cdef inline Column column_in(cnp.ndarray array) noexcept:
     return column
 
 
-cdef inline Column column_of(const Source* source, Py_ssize_t used) noexcept nogil:
-    if source.columns:
-        return source.columns[used]
-    cdef Column column = source.first
-    column.data += (source.position[used] if source.position else used) * source.column_stride
+cdef inline Py_ssize_t position_of(const Matrix* matrix, Py_ssize_t used) noexcept nogil:
+    return matrix.position[used] if matrix.position else used
+
+
+cdef inline Column column_of(const Matrix* matrix, Py_ssize_t used) noexcept nogil:
+    if matrix.columns:
+        return matrix.columns[used]
+    cdef Column column = matrix.first
+    column.data += position_of(matrix, used) * matrix.column_stride
     return column
 
 
@@ -58,19 +62,19 @@ cdef inline double by_rules(double x, double missing, double flush) noexcept nog
     return bits_double((double_bits(x) & ~-<uint64_t>(fabs(x) <= flush)) | -<uint64_t>(x == missing))
 
 
-cdef inline double as_read(const Source* source, double x) noexcept nogil:
-    return by_rules(<float>x if source.narrow else x, source.missing, source.flush)
+cdef inline double as_read(const Matrix* matrix, double x) noexcept nogil:
+    return by_rules(<float>x if matrix.narrow else x, matrix.missing, matrix.flush)
 
 
-cdef inline Py_ssize_t used_at(const Source* source, int64_t entry) noexcept nogil:
+cdef inline Py_ssize_t used_at(const Matrix* matrix, int64_t entry) noexcept nogil:
     """The used feature that an entry of compressed rows belongs to, or -1."""
-    cdef size_t feature = source.indices[entry]
-    return source.used_numbers[feature] - 1 if feature < <size_t>source.n_columns else -1
+    cdef size_t feature = matrix.indices[entry]
+    return matrix.used_numbers[feature] - 1 if feature < <size_t>matrix.n_columns else -1
 
 
-cdef inline void copy_row(const real* row, const Source* source, double* values) noexcept nogil:
-    cdef Py_ssize_t i, stride = source.column_stride, n = source.n_used
-    cdef const int32_t* position = source.position
+cdef inline void copy_row(const real* row, const Matrix* matrix, double* values) noexcept nogil:
+    cdef Py_ssize_t i, stride = matrix.column_stride, n = matrix.n_used
+    cdef const int32_t* position = matrix.position
     if position:
         for i in range(n):
             values[i] = (<const real*>(<const char*>row + position[i] * stride))[0]
@@ -82,25 +86,25 @@ cdef inline void copy_row(const real* row, const Source* source, double* values)
             values[i] = (<const real*>(<const char*>row + i * stride))[0]
 
 
-cdef void read_row(const Source* source, Py_ssize_t row, double* values) noexcept nogil:
+cdef void read_row(const Matrix* matrix, Py_ssize_t row, double* values) noexcept nogil:
     """One value for each used feature."""
-    cdef Py_ssize_t i, used, n = source.n_used
-    cdef double missing = source.missing, flush = source.flush, absent = source.absent
-    if source.indptr:
+    cdef Py_ssize_t i, used, n = matrix.n_used
+    cdef double missing = matrix.missing, flush = matrix.flush, absent = matrix.absent
+    if matrix.indptr:
         for i in range(n):
             values[i] = absent
-        for i in range(source.indptr[row], source.indptr[row + 1]):
-            used = used_at(source, i)
+        for i in range(matrix.indptr[row], matrix.indptr[row + 1]):
+            used = used_at(matrix, i)
             if used >= 0:
-                values[used] = cell_of(source.first, i)
-    elif source.columns:
+                values[used] = cell_of(matrix.first, i)
+    elif matrix.columns:
         for i in range(n):
-            values[i] = cell_of(source.columns[i], row)
-    elif source.first.wide:
-        copy_row(<const double*>(source.first.data + row * source.first.stride), source, values)
+            values[i] = cell_of(matrix.columns[i], row)
+    elif matrix.first.wide:
+        copy_row(<const double*>(matrix.first.data + row * matrix.first.stride), matrix, values)
     else:
-        copy_row(<const float*>(source.first.data + row * source.first.stride), source, values)
-    if source.narrow and (source.first.wide or source.columns):
+        copy_row(<const float*>(matrix.first.data + row * matrix.first.stride), matrix, values)
+    if matrix.narrow and (matrix.first.wide or matrix.columns):
         for i in range(n):
             values[i] = <float>values[i]
     for i in range(n):
@@ -123,7 +127,7 @@ cdef inline Py_ssize_t count_bounds(const double* bounds, Py_ssize_t n, double x
 cdef class Reader:
     """Opens blocks for one model. Blocks come from the encoder, so a misfit here is our own fault."""
 
-    cdef Source rules
+    cdef Matrix rules
     cdef object used, used_numbers
 
     def __init__(self, reading, used):
@@ -134,45 +138,45 @@ cdef class Reader:
         self.rules.used_numbers = <const int32_t*>data_of(self.used_numbers)
         self.rules.n_columns = reading.n_columns
 
-    cdef inline void open_array(self, Source* source, cnp.ndarray array, bint compact) noexcept:
+    cdef inline void open_array(self, Matrix* matrix, cnp.ndarray array, bint compact) noexcept:
         """A matrix, or one row. It is `compact` if it has columns for the used features only."""
         cdef int last = cnp.PyArray_NDIM(array) - 1
-        source[0] = self.rules
-        source.first, source.column_stride = column_in(array), cnp.PyArray_STRIDE(array, last)
-        source.n_rows = cnp.PyArray_DIM(array, 0) if last else 1
-        if not compact and source.n_used != source.n_columns:
-            source.position = <const int32_t*>data_of(self.used)
+        matrix[0] = self.rules
+        matrix.first, matrix.column_stride = column_in(array), cnp.PyArray_STRIDE(array, last)
+        matrix.n_rows = cnp.PyArray_DIM(array, 0) if last else 1
+        if not compact and matrix.n_used != matrix.n_columns:
+            matrix.position = <const int32_t*>data_of(self.used)
 
-    cdef object open(self, Source* source, block, bint flush):
-        """Returns what must stay alive, beside the block, while `source` is in use."""
-        source[0], kept = self.rules, None
+    cdef object open(self, Matrix* matrix, block, bint flush):
+        """Returns what must stay alive, beside the block, while `matrix` is in use."""
+        matrix[0], kept = self.rules, None
         if isinstance(block, list):
-            kept = self.open_columns(source, block)
+            kept = self.open_columns(matrix, block)
         elif isinstance(block, tuple):
-            self.open_sparse(source, block.data, block.indices, block.indptr)
-        elif holds_floats(block) and block.ndim == 2 and block.shape[1] in (source.n_used, source.n_columns):
-            self.open_array(source, block, block.shape[1] == source.n_used)
+            self.open_sparse(matrix, block.data, block.indices, block.indptr)
+        elif holds_floats(block) and block.ndim == 2 and block.shape[1] in (matrix.n_used, matrix.n_columns):
+            self.open_array(matrix, block, block.shape[1] == matrix.n_used)
         else:
             raise TypeError("a block must be an aligned float matrix with the model's columns")
         if not flush:
-            source.flush = 0
+            matrix.flush = 0
         return kept
 
-    cdef object open_columns(self, Source* source, list arrays):
-        if not arrays or len(arrays) != source.n_used:
+    cdef object open_columns(self, Matrix* matrix, list arrays):
+        if not arrays or len(arrays) != matrix.n_used:
             raise TypeError("a block must have one column for each used feature")
         kept = bytearray(len(arrays) * sizeof(Column))
         cdef Column* columns = <Column*><char*>kept
         cdef Py_ssize_t i
-        source.columns, source.n_rows = columns, len(arrays[0])
-        for i in range(source.n_used):
+        matrix.columns, matrix.n_rows = columns, len(arrays[0])
+        for i in range(matrix.n_used):
             array = arrays[i]
-            if not holds_floats(array) or cnp.PyArray_NDIM(array) != 1 or len(array) != source.n_rows:
+            if not holds_floats(array) or cnp.PyArray_NDIM(array) != 1 or len(array) != matrix.n_rows:
                 raise TypeError("a block's columns must be aligned float vectors of one length")
             columns[i] = column_in(array)
         return kept
 
-    cdef int open_sparse(self, Source* source, data, const int32_t[::1] indices,
+    cdef int open_sparse(self, Matrix* matrix, data, const int32_t[::1] indices,
                          const int64_t[::1] indptr) except -1:
         cdef Py_ssize_t row, n_entries = min(len(data), indices.shape[0])
         if not holds_floats(data) or not indptr.shape[0]:
@@ -180,18 +184,18 @@ cdef class Reader:
         for row in range(indptr.shape[0]):
             if not (indptr[row - 1] if row else 0) <= indptr[row] <= n_entries:
                 raise InputError("the sparse matrix is damaged: its row offsets do not fit its entries")
-        source.first, source.n_rows = column_in(data), indptr.shape[0] - 1
-        source.indptr, source.indices = &indptr[0], &indices[0]
+        matrix.first, matrix.n_rows = column_in(data), indptr.shape[0] - 1
+        matrix.indptr, matrix.indices = &indptr[0], &indices[0]
         return 0
 
     def dense(self, block, bint flush):
         """float64 (n, used features): the values as the trees see them."""
-        cdef Source source
-        _kept = self.open(&source, block, flush)
-        matrix = np.empty((source.n_rows, source.n_used))
-        cdef double* values = <double*>data_of(matrix)
+        cdef Matrix matrix
+        _kept = self.open(&matrix, block, flush)
+        read = np.empty((matrix.n_rows, matrix.n_used))
+        cdef double* values = <double*>data_of(read)
         cdef Py_ssize_t row
         with nogil:
-            for row in range(source.n_rows):
-                read_row(&source, row, values + row * source.n_used)
-        return matrix
+            for row in range(matrix.n_rows):
+                read_row(&matrix, row, values + row * matrix.n_used)
+        return read

@@ -1,0 +1,46 @@
+"""Arrays in the forms that the kernels read: the structs of layout.pxd, and tables of bytes."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from leaves_py.engine import _plans
+from leaves_py.forest.arrays import Array
+
+DTYPES = _plans.struct_dtypes()
+
+
+class Abilities(NamedTuple):
+    """What one build of the kernels can do: the constants of its header (see simd/portable.h)."""
+
+    part_bytes: int
+    shuffles: int
+    table_step: int
+    chained: int
+    most_leaf_bytes: int
+    most_scan_columns: int
+
+
+def records(struct: str, **fields: Any) -> Array:
+    """An array of a struct, from all of its fields. The first field gives the length."""
+    dtype = DTYPES[struct]
+    found = np.empty(len(next(iter(fields.values()))), dtype)
+    for name in dtype.names or ():
+        found[name] = fields[name]
+    return found
+
+
+def for_look_up(tables: Array, abilities: Abilities) -> Array:
+    """Tables of bytes, along the last axis and a power of two long, as `look_up` wants them."""
+    size, step = tables.shape[-1], abilities.table_step
+    if not abilities.chained or size <= step:
+        return tables
+    pieces = tables.reshape(-1, min(size, 128) // step, step)
+    chained: Array = pieces.copy()
+    chained[:, 1:] ^= pieces[:, :-1]
+    return chained.reshape(tables.shape)
+
+
+def sliced(tables: Array) -> Array:
+    """(..., n) numbers as (..., bytes, n): byte 0 of every number, then byte 1, and so on."""
+    return np.ascontiguousarray(tables)[..., None].view(np.uint8).swapaxes(-1, -2)

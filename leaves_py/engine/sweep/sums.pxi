@@ -1,0 +1,113 @@
+# From codes to sums, by tables of leaf values. The sums of one tree's outputs are *in hand*: a column each.
+
+cdef enum:
+    HELD = 8  # trees whose values are added in one pass over the rows
+    CODE_BYTES = 2 * BLOCK  # of one tree and one block: the low bytes, then the high ones
+
+
+cdef inline void zip_words(const uint8_t* slices, int size, part index, part* words) noexcept nogil:
+    """Four vectors of 32-bit words, from four slices of a table."""
+    cdef part found[4]
+    cdef int v
+    for v in range(4):
+        found[v] = look_up(slices + v * size, size, index)
+    for v in range(4):
+        words[v] = zip_lanes(zip_lanes(found[0], found[1], 1, v >> 1),
+                             zip_lanes(found[2], found[3], 1, v >> 1), 2, v & 1)
+
+
+cdef inline void add_sized(real* sums, const uint8_t* codes, const real* values, Py_ssize_t pitch,
+                           int n_trees, int size, Py_ssize_t n_rows) noexcept nogil:
+    cdef part totals[8]
+    cdef part low[4]
+    cdef part high[4]
+    cdef part index, found
+    cdef const uint8_t* slices
+    cdef Py_ssize_t i
+    cdef int j, v, width = sizeof(real)
+    for i in range((n_rows + PART_BYTES - 1) // PART_BYTES):
+        for v in range(width):
+            totals[v] = (<part*>sums)[width * i + v]
+        for j in range(n_trees):
+            index = deal((<const part*>(codes + j * CODE_BYTES))[i], width)
+            slices = <uint8_t*>(values + j * pitch)
+            zip_words(slices, size, index, low)
+            if real is double:
+                zip_words(slices + 4 * size, size, index, high)
+            for v in range(width):
+                found = low[v] if real is float else zip_lanes(low[v >> 1], high[v >> 1], 4, v & 1)
+                totals[v] = add_reals(totals[v], found, width)
+        for v in range(width):
+            (<part*>sums)[width * i + v] = totals[v]
+
+
+cdef inline bint is_size(int size, int known, int width) noexcept nogil:
+    return TABLE_STEP <= known and known * width <= MOST_LEAF_BYTES and size == known
+
+
+cdef void add_by_shuffles(real* sums, const uint8_t* codes, const real* values, Py_ssize_t pitch, int n_trees,
+                          int size, Py_ssize_t n_rows) noexcept nogil:
+    """The trees' tables are sliced, of one size, and `pitch` apart."""
+    if is_size(size, 16, sizeof(real)):
+        add_sized(sums, codes, values, pitch, n_trees, 16, n_rows)
+    elif is_size(size, 32, sizeof(real)):
+        add_sized(sums, codes, values, pitch, n_trees, 32, n_rows)
+    elif is_size(size, 64, sizeof(real)):
+        add_sized(sums, codes, values, pitch, n_trees, 64, n_rows)
+    elif is_size(size, 128, sizeof(real)):
+        add_sized(sums, codes, values, pitch, n_trees, 128, n_rows)
+    elif is_size(size, 256, sizeof(real)):
+        add_sized(sums, codes, values, pitch, n_trees, 256, n_rows)
+
+
+cdef inline void add_held(real* sums, const uint8_t* codes, const real** tables, int n_trees,
+                          Py_ssize_t n_rows) noexcept nogil:
+    cdef const real* table[HELD]
+    cdef Py_ssize_t row
+    cdef real total
+    cdef int j
+    for j in range(n_trees):
+        table[j] = tables[j]
+    for row in range(n_rows):
+        total = sums[row]
+        for j in range(n_trees):
+            total += table[j][codes[j * CODE_BYTES + row]]
+        sums[row] = total
+
+
+cdef void add_by_loads(real* sums, const uint8_t* codes, const real** tables, int n_trees,
+                       Py_ssize_t n_rows) noexcept nogil:
+    cdef int j = 4 * (n_trees >= 4)
+    if n_trees == HELD:
+        add_held(sums, codes, tables, HELD, n_rows)
+        return
+    if j:
+        add_held(sums, codes, tables, 4, n_rows)
+    for j in range(j, n_trees):
+        add_held(sums, codes + j * CODE_BYTES, tables + j, 1, n_rows)
+
+
+cdef void widen(const uint8_t* codes, bint wide, Py_ssize_t n_rows, uint32_t* numbers) noexcept nogil:
+    cdef Py_ssize_t row
+    for row in range(n_rows):
+        numbers[row] = codes[row] + (codes[BLOCK + row] << 8 & -wide)
+
+
+cdef void add_numbered(real* sums, const real* values, size_t pitch, const uint32_t* numbers,
+                       Py_ssize_t n_rows) noexcept nogil:
+    cdef Py_ssize_t row
+    for row in range(n_rows):
+        sums[row] += values[numbers[row] * pitch]
+
+
+cdef inline void trade_sums(real* sums, Py_ssize_t span, const Job* job, int old, int new) noexcept nogil:
+    """Put the sums in hand back into the result, and take those of another output. -1 stands for none."""
+    cdef real* out = <real*>job.out
+    cdef Py_ssize_t row, k, stride = job.stride, n = job.n_rows
+    for k in range(job.leaves.width if old >= 0 else 0):
+        for row in range(n):
+            out[row * stride + old + k] = sums[k * span + row]
+    for k in range(job.leaves.width if new >= 0 else 0):
+        for row in range(n):
+            sums[k * span + row] = out[row * stride + new + k]
+        memset(sums + k * span + n, 0, (-n & (PART_BYTES - 1)) * sizeof(real))  # stray subnormals are slow

@@ -1,0 +1,73 @@
+/* The operations of portable.h with AVX-512 and its byte permutes (VBMI). */
+#include <immintrin.h>
+
+#define PART_BYTES 64
+#define SHUFFLES 1
+#define TABLE_STEP 64
+#define CHAINED 0
+#define MOST_LEAF_BYTES 2048
+#define MOST_SCAN_COLUMNS 256
+#define FAST_CHOOSE 1
+
+typedef uint64_t part __attribute__((vector_size(PART_BYTES)));
+typedef __mmask64 flags;
+typedef __m512i ints;
+
+OP part choose(part mask, part ones, part zeros) {
+    return (part)_mm512_ternarylogic_epi64((ints)zeros, (ints)ones, (ints)mask, 0xD8);
+}
+
+OP __m128i lane_at(const void *address) { return _mm_loadu_si128((const __m128i *)address); }
+OP part load_lanes(const char *first, intptr_t stride) {
+    ints lanes = _mm512_inserti32x4(_mm512_castsi128_si512(lane_at(first)), lane_at(first + stride), 1);
+    lanes = _mm512_inserti32x4(lanes, lane_at(first + 2 * stride), 2);
+    return (part)_mm512_inserti32x4(lanes, lane_at(first + 3 * stride), 3);
+}
+
+#define ZIP(bits) (high ? _mm512_unpackhi_epi##bits((ints)a, (ints)b) : _mm512_unpacklo_epi##bits((ints)a, (ints)b))
+OP part zip(part a, part b, int width, int high) { return (part)(width == 1 ? ZIP(8) : width == 2 ? ZIP(16) : ZIP(32)); }
+
+OP part deal(part codes, int width) {
+    ints fours = _mm512_setr_epi32(0, 4, 8, 12, 1, 5, 9, 13, 2, 6, 10, 14, 3, 7, 11, 15);
+    ints pairs = _mm512_set_epi16(31, 27, 23, 19, 15, 11, 7, 3, 30, 26, 22, 18, 14, 10, 6, 2,
+                                  29, 25, 21, 17, 13, 9, 5, 1, 28, 24, 20, 16, 12, 8, 4, 0);
+    return (part)(width == 4 ? _mm512_permutexvar_epi32(fours, (ints)codes) : _mm512_permutexvar_epi16(pairs, (ints)codes));
+}
+
+OP ints look_up128(const uint8_t *table, ints index) {
+    return _mm512_permutex2var_epi8(_mm512_loadu_si512(table), index, _mm512_loadu_si512(table + 64));
+}
+OP part look_up(const uint8_t *table, int size, part index) {
+    ints i = (ints)index;
+    if (size <= 64) return (part)_mm512_permutexvar_epi8(i, _mm512_loadu_si512(table));
+    if (size <= 128) return (part)look_up128(table, i);
+    return (part)_mm512_mask_blend_epi8(_mm512_movepi8_mask(i), look_up128(table, i), look_up128(table + 128, i));
+}
+
+/* The highest bytes that differ decide. */
+OP part search_step(part rank, const part *key, const part *pivot, part *apart) {
+    ints difference = _mm512_subs_epi8((ints)pivot[0], (ints)key[0]), twice = _mm512_add_epi8((ints)rank, (ints)rank);
+    for (int b = 1; b < 4; b++) {
+        ints k = (ints)key[b], p = (ints)pivot[b];
+        difference = _mm512_mask_subs_epi8(difference, _mm512_cmpneq_epi8_mask(k, p), p, k);
+    }
+    *apart = (part)_mm512_min_epu8((ints)*apart, difference);
+    return (part)twice | ((part)difference >> 7 & 0x0101010101010101);
+}
+
+OP flags above(part a, part b) { return _mm512_cmpgt_epi8_mask((ints)a, (ints)b); }
+OP flags equal(part a, part b) { return _mm512_cmpeq_epi8_mask((ints)a, (ints)b); }
+OP flags equal_among(flags among, part a, part b) { return _mm512_mask_cmpeq_epi8_mask(among, (ints)a, (ints)b); }
+OP part where(flags chosen, part yes, part no) {
+    SETTLE(yes); /* a masked load would wait for its mask */
+    return (part)_mm512_mask_mov_epi8((ints)no, chosen, (ints)yes);
+}
+
+OP flags flipped(flags some, const uint8_t *bits) { return _kxor_mask64(some, *(const flags *)bits); }
+OP uint64_t bits_of(flags chosen) { return chosen; }
+
+OP int count16(const double *bounds, double x) {
+    __m512d all = _mm512_set1_pd(x);
+    return __builtin_popcount(_mm512_kunpackb(_mm512_cmp_pd_mask(all, _mm512_loadu_pd(bounds), _CMP_GE_OQ),
+                                              _mm512_cmp_pd_mask(all, _mm512_loadu_pd(bounds + 8), _CMP_GE_OQ)));
+}

@@ -1,0 +1,63 @@
+/* The operations in plain C, which defines them. A lane is 16 bytes of a vector. */
+#define PART_BYTES 16        /* a part is one machine vector */
+#define SHUFFLES 0           /* whether `look_up` is fast; if not, the kernels use scalar loads in its place */
+#define TABLE_STEP 16        /* `look_up` reads tables in pieces of this many bytes */
+#define CHAINED 0            /* whether it wants each piece XORed with the one before, anew at entry 128 */
+#define MOST_LEAF_BYTES 0    /* of a tree's values, for which `look_up` beats loads */
+#define MOST_SCAN_COLUMNS 0  /* 0, 128 or 256 */
+#define FAST_CHOOSE 0        /* whether `choose` is one instruction */
+
+typedef uint64_t part __attribute__((vector_size(PART_BYTES)));
+typedef int8_t bytes __attribute__((vector_size(PART_BYTES)));
+typedef part flags; /* a yes or no for each byte, in any form */
+#define EACH_BYTE(value) bytes out; for (int i = 0; i < PART_BYTES; i++) out[i] = (value); return (part)out
+
+/* Bit by bit. */
+OP part choose(part mask, part ones, part zeros) { return zeros ^ ((zeros ^ ones) & mask); }
+
+/* Lane i comes from `first + i * stride`, at any alignment. */
+OP part load_lanes(const char *first, intptr_t stride) { part lane; memcpy(&lane, first, 16); return lane; }
+
+/* In each lane, the items of `width` bytes (1, 2 or 4) from the low or high halves of a and b, in turn. */
+OP part zip(part a, part b, int width, int high) {
+    EACH_BYTE(((bytes)(i & width ? b : a))[8 * high + i / (2 * width) * width + i % width]);
+}
+
+/* Orders bytes so that zipping them up to items of `width` bytes (4 or 8) leaves those in order. */
+OP part deal(part codes, int width) { return codes; }
+
+/* table[index] for each byte. `size` is a constant up to 256, and above every index. The table may lie at
+   any address, and can be read up to a multiple of TABLE_STEP, or of 128 if `size` is above 128. */
+OP part look_up(const uint8_t *table, int size, part index) { EACH_BYTE(table[(uint8_t)((bytes)index)[i]]); }
+
+/* 2 * rank + (key > pivot). Those are four vectors of signed bytes each, the least significant first.
+   A byte of `apart` becomes zero where they are equal, and elsewhere stays zero or not, as it was. */
+OP part search_step(part rank, const part *key, const part *pivot, part *apart) {
+    bytes greater = {0}, differs = {0};
+    for (int b = 0; b < 4; b++) {
+        bytes k = (bytes)key[b], p = (bytes)pivot[b];
+        greater = (k > p) | ((k == p) & greater), differs |= k != p;
+    }
+    *apart &= (part)differs;
+    EACH_BYTE(2 * ((bytes)rank)[i] - greater[i]);
+}
+
+OP flags above(part a, part b) { return (flags)((bytes)a > (bytes)b); } /* signed */
+OP flags equal(part a, part b) { return (flags)((bytes)a == (bytes)b); }
+OP flags equal_among(flags among, part a, part b) { return among & equal(a, b); }
+OP part where(flags chosen, part yes, part no) { return choose(chosen, yes, no); }
+
+/* Flag i answers to bit i. */
+OP flags flipped(flags some, const uint8_t *bits) { EACH_BYTE(((bytes)some)[i] ^ -(bits[i / 8] >> i % 8 & 1)); }
+OP uint64_t bits_of(flags chosen) {
+    uint64_t bits = 0;
+    for (int i = 0; i < PART_BYTES; i++) bits |= (uint64_t)(((bytes)chosen)[i] & 1) << i;
+    return bits;
+}
+
+/* How many of 16 boundaries are at or below x. None is if either is NaN. */
+OP int count16(const double *bounds, double x) {
+    int count = 0;
+    for (int i = 0; i < 16; i++) count += bounds[i] <= x;
+    return count;
+}

@@ -1,0 +1,52 @@
+"""The sweep's choices change no bit: its stages, the size of its crowns, and spans of many blocks."""
+
+import numpy as np
+import pytest
+from numpy.testing import assert_array_equal
+
+from leaves_py import Model
+from leaves_py.engine import dispatch
+from leaves_py.engine.crowns import crowns_of, reach_of
+from leaves_py.engine.sweep import plan
+from tests import reference
+from tests.engine.shapes import case, kernels_run, scores
+
+LARGE = ["forest", "forest of one output", "forest with sets", "large trees, double", "chains"]
+LARGE += ["linear leaves, large trees", "outputs, large trees", "long vector leaves"]
+
+
+@pytest.fixture
+def sweeps(instruction_set, monkeypatch):
+    """Forces the sweep, and collects its plans."""
+    plans = []
+    monkeypatch.setattr(dispatch, "forced", "sweep")
+    monkeypatch.setattr(
+        dispatch, "sweep_plan", lambda *given: plans.append(plan.sweep_plan(*given)) or plans[-1]
+    )
+    return plans
+
+
+@pytest.mark.parametrize("shape", ["outputs", "sets", "many thresholds", "larger than a crown", "forest"])
+def test_stages(sweeps, shape, monkeypatch):
+    monkeypatch.setattr(plan, "STAGE_PLANES", 30)
+    ensemble, ((X, raw, _), _) = case(shape)
+    model, rounds = Model(ensemble), range(2, 4)
+    assert_array_equal(scores(model, X), raw)
+    assert_array_equal(scores(model, X, iterations=rounds), reference.raw_scores(ensemble, X, rounds))
+    assert len(sweeps[0].stages) > 2
+    assert kernels_run(model) == {"sweep"}
+
+
+@pytest.mark.parametrize("most", [255, 511, 2047])
+@pytest.mark.parametrize("shape", LARGE)
+def test_crowns_of_any_size_over_long_spans(sweeps, shape, most, monkeypatch):
+    ensemble, inputs = case(shape)
+    trees = ensemble.forest.trees
+    crowns = crowns_of(trees, most, reach_of(trees))
+    monkeypatch.setattr(dispatch.Planner, "_cheapest_crowns", lambda *_: crowns)
+    model, order = Model(ensemble), np.random.default_rng(0).integers(700, size=4500)
+    for X, raw, leaves in inputs:
+        assert_array_equal(scores(model, X[order], threads=1), raw[order])
+        assert_array_equal(model.predict_leaf(X[order], threads=1), leaves[order])
+    assert sweeps[0].descends == (np.diff(trees.split_starts).max() > most)
+    assert kernels_run(model) == {"sweep"}
