@@ -31,7 +31,7 @@ def environment(name, requirements):
     python = FOLDER / name / "bin/python"
     if not python.exists():
         run(sys.executable, "-m", "venv", FOLDER / name)
-    run(python, "-m", "pip", "install", "--quiet", "--prefer-binary", *requirements)
+    run(python, "-m", "pip", "install", "--quiet", "--no-compile", "--prefer-binary", *requirements)
     return python
 
 
