@@ -11,6 +11,7 @@ import os
 import shutil
 import subprocess
 import sys
+from importlib.util import find_spec
 from pathlib import Path
 
 import atheris
@@ -19,6 +20,10 @@ from tests.fuzz.targets import SEEDS
 
 ROOT = Path(__file__).parents[2]
 FOLDER = ROOT / "build" / "fuzz"
+# Also for GCC, whose own sanitizer library would take the coverage and leave the fuzzer with no seeds.
+RUNTIME = Path(atheris.path(), "asan_with_fuzzer.so")
+# The runtime looks for a custom mutator only as it is loaded.
+MUTATOR = find_spec("atheris.custom_mutator").origin
 
 
 def build(compiler):
@@ -54,8 +59,7 @@ def main():
     environment = os.environ | {
         "PYTHONPATH": os.pathsep.join([str(package), str(ROOT)]),
         "PYTHONMALLOC": "malloc",  # so that the sanitizer sees small objects too
-        # Also for GCC, whose own library would take the coverage and leave the fuzzer with no seeds.
-        "LD_PRELOAD": str(Path(atheris.path(), "asan_with_fuzzer.so")),
+        "LD_PRELOAD": f"{RUNTIME} {MUTATOR}",
         "ASAN_OPTIONS": "detect_leaks=0:quarantine_size_mb=32",
     }
     failed = []
@@ -67,7 +71,7 @@ def main():
         with log.open("w") as output:
             done = subprocess.run(command, cwd=FOLDER, env=environment, stdout=output, stderr=output)
         text = log.read_text(errors="replace")
-        passed = done.returncode == 0 and " cov: " in text
+        passed = done.returncode == 0 and " cov: " in text and "Custom-" in text
         print(f"{target}: " + (text.splitlines()[-1] if passed else f"FAILED; see {log}"), flush=True)
         failed += [target] * (not passed)
     sys.exit(bool(failed))
