@@ -2,6 +2,7 @@
 
 import gc
 import multiprocessing
+import os
 import subprocess
 import sys
 from collections.abc import Iterator
@@ -16,8 +17,9 @@ import pytest
 
 import leaves_py
 from bench import zoo
-from bench.report import ROOT, Publish, duration, number, ratio, table
+from bench.report import PAGE, ROOT, Publish, duration, number, ratio, table
 from bench.timing import Race
+from leaves_py.runtime.atomic import replacing
 
 
 def converted(entry: zoo.Entry, folder: Path, **options: Any) -> Path:
@@ -49,7 +51,7 @@ def test_loading(race: Race, publish: Publish, pick: zoo.Pick, tmp_path: Path) -
             [entry.name, *sizes, *map(duration, seconds.values()), ratio(seconds["theirs"] / seconds["ours"])]
         )
     header = ["Model", "Trainer's file", ".leaves", "`load`", "With a first row", "The trainer", "Sooner by"]
-    publish("docs/leaves-format.md", "loading", table(header, lines))
+    publish(PAGE, "leaves-loading", table(header, lines))
 
 
 def test_forked_memory(publish: Publish, pick: zoo.Pick, tmp_path: Path) -> None:
@@ -57,9 +59,7 @@ def test_forked_memory(publish: Publish, pick: zoo.Pick, tmp_path: Path) -> None
     for entry in pick("lgb_default", "xgb_depth12", "lgb_137x500"):
         path = converted(entry, tmp_path)
         lines.append([entry.name, *(f"{number(size / 1e6)} MB" for size in _private(path, entry.rows()))])
-    publish(
-        "docs/leaves-format.md", "forked", table(["Model", "Loaded before the fork", "Loaded after"], lines)
-    )
+    publish(PAGE, "forked", table(["Model", "Loaded before the fork", "Loaded after"], lines))
 
 
 def _private(path: Path, rows: Any) -> Iterator[int]:
@@ -89,11 +89,14 @@ def rows_file(entry: zoo.Entry, form: str, n_rows: int) -> Path:
     if not path.exists():
         rows = entry.rows()
         frame = pl.DataFrame(rows[np.random.default_rng(0).integers(len(rows), size=n_rows)])
-        getattr(frame, f"write_{form}")(path)
+        with replacing(path) as file:
+            getattr(frame, f"write_{form}")(file)
     return path
 
 
 def test_command(race: Race, publish: Publish, pick: zoo.Pick, tmp_path: Path) -> None:
+    # Both sides import from bytecode, as after a pip install, whatever this environment has compiled.
+    env = os.environ | {"PYTHONPYCACHEPREFIX": str(tmp_path / "bytecode"), "PYTHONDONTWRITEBYTECODE": ""}
     lines = []
     for entry in pick("lgb_default", "xgb_28x500"):
         model = converted(entry, tmp_path)
@@ -105,16 +108,18 @@ def test_command(race: Race, publish: Publish, pick: zoo.Pick, tmp_path: Path) -
                 "ours": ["-m", "leaves_py", "predict", model, rows, "-o", out],
             }
             rivals = {
-                name: partial(subprocess.run, [sys.executable, *arguments], check=True, cwd=ROOT)
+                name: partial(subprocess.run, [sys.executable, *arguments], check=True, cwd=ROOT, env=env)
                 for name, arguments in commands.items()
             }
-            seconds = race(f"{entry.name} {form}", rivals, seconds=0)
+            for warm_up in rivals.values():
+                warm_up()
+            seconds = race(f"{entry.name} {form}", rivals, seconds=3)
             assert len(getattr(pl, f"read_{form}")(out)) == n_rows
             share = f"{seconds['polars'] / seconds['ours']:.0%}"
             size = f"{number(rows.stat().st_size / 1e6)} MB"
             lines.append([entry.name, form, f"{n_rows:,}", size, *map(duration, seconds.values()), share])
     header = ["Model", "Format", "Rows", "Size", "Polars reads", "`predict`", "Of Polars' speed"]
-    publish("docs/command.md", "command", table(header, lines))
+    publish(PAGE, "command", table(header, lines))
 
 
 def test_spark(race: Race, publish: Publish, pick: zoo.Pick, tmp_path: Path) -> None:
@@ -155,9 +160,9 @@ def test_spark(race: Race, publish: Publish, pick: zoo.Pick, tmp_path: Path) -> 
                 "ours": ours,
                 "theirs": theirs,
             }
-            seconds = race(entry.name, {name: partial(total, job) for name, job in jobs.items()}, seconds=0)
+            seconds = race(entry.name, {name: partial(total, job) for name, job in jobs.items()}, seconds=3)
             lines.append(
                 [entry.name, *map(duration, seconds.values()), ratio(seconds["theirs"] / seconds["ours"])]
             )
     header = ["Model", "No model", "`leaves_py.spark`", "Trainer in a pandas UDF", "Faster by"]
-    publish("docs/frameworks.md", "spark", table(header, lines))
+    publish(PAGE, "spark", table(header, lines))
