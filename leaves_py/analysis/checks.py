@@ -9,10 +9,10 @@ import narwhals as nw
 import numpy as np
 from sklearn.utils import check_array
 
-from leaves_py.errors import InputError
+from leaves_py.errors import InputError, brief
 from leaves_py.forest.arrays import Array
 from leaves_py.forest.schema import Label
-from leaves_py.inputs.values import listed
+from leaves_py.inputs.values import BadValue, as_label, listed, sort_of
 
 
 class Dataset(NamedTuple):
@@ -45,9 +45,15 @@ def read_dataset(data: Any, *, allow_nan: bool = False, allow_labels: bool = Fal
 
 
 def _read_labels(column: nw.Series[Any]) -> tuple[list[float], tuple[Label, ...]]:
-    labels = tuple(sorted(column.drop_nulls().unique().to_list(), key=str))
-    codes = {label: code for code, label in enumerate(labels)}
-    return [codes.get(label, np.nan) for label in column.to_list()], labels
+    """The codes, and the labels in the engine's own types."""
+    try:
+        plain: dict[Any, Any] = {cell: as_label(cell) for cell in column.drop_nulls().unique().to_list()}
+    except BadValue as error:
+        message = f"column {column.name!r} holds {brief(error.value)}, which is no label; convert it to text"
+        raise InputError(message, feature=column.name) from None
+    cells = sorted(plain, key=lambda cell: (str(sort_of(plain[cell])), plain[cell]))
+    codes = {cell: code for code, cell in enumerate(cells)}
+    return [codes.get(cell, np.nan) for cell in column.to_list()], tuple(plain[cell] for cell in cells)
 
 
 def _read_numbers(column: nw.Series[Any]) -> Array:
