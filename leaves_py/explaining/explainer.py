@@ -207,7 +207,7 @@ class Explainer:
             own = np.einsum("niik->nik", credit) if credit.ndim == 4 else credit
             with np.errstate(over="ignore", invalid="ignore"):
                 terms = (np.where(np.isnan(columns), 0, columns) - centre)[:, :, None] * weights
-                np.add.at(own, (slice(None), self._players.of_used), terms.astype(own.dtype))
+                np.add.at(own.swapaxes(0, 1), self._players.of_used, terms.astype(own.dtype).swapaxes(0, 1))
 
         self._run(call, fill, weights.size * 2e-8, 3 * self._row_bytes(call.rows) + weights.nbytes, 1)
         mean: Array = linear.bias + centre @ weights

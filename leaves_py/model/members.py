@@ -28,9 +28,8 @@ class Given(NamedTuple):
     """A block of rows, with the options of its call."""
 
     matrix: Array  # (n, features)
-    sparse: SparseBlock | None = (
-        None  # the same rows, if they came so: trainers read an absent entry differently
-    )
+    # The same rows, if they came so: the trainers differ in how they read an absent entry.
+    sparse: SparseBlock | None = None
     flush: bool = True
     rounds: range | None = None
     margin: Array | None = None
@@ -95,9 +94,9 @@ class BoundLink:
         if self.bound.folded and self._deriver is None:
             return given.matrix if given.sparse is None else given.sparse
         matrix = given.matrix if self.bound.folded else self.bound.columns(given.matrix)
-        return (
-            matrix if self._deriver is None else self._deriver.block(np.ascontiguousarray(matrix, np.float64))
-        )  # type: ignore[no-any-return]
+        if self._deriver is not None:
+            matrix = self._deriver.block(np.ascontiguousarray(matrix, np.float64))
+        return matrix
 
     def answer(self, want: Want, given: Given) -> Array:
         if want == Want.LEAF_NUMBERS and not len(self.bound.link.forest.trees):
@@ -232,7 +231,7 @@ def _kind_of_tree(bound: Bound) -> tuple[Any, ...] | None:
         and forest.average == "raw"
     )
     plain = link.transform == "identity" and link.n_targets == 1 and not forest.base.any()
-    if not (bound.folded and lone and plain and forest.linear_leaves is reading.derived is None):
+    if not (bound.folded and lone and plain and not (forest.linear_leaves or reading.derived)):
         return None
     rules = reading.precision, str(reading.missing), str(reading.absent), reading.flush
     return *rules, forest.base.dtype, forest.n_outputs, forest.trees.value.shape[1], link.predicted_output

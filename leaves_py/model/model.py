@@ -132,7 +132,8 @@ class Model(Calls):
     @property
     def best_iterations(self) -> int | None:
         """The rounds up to the best one, if training stopped early and the file says so."""
-        return self._only_forest and (self._only_forest.best_iterations or self._only_forest.noted_iterations)
+        forest = self._only_forest
+        return None if forest is None else forest.best_iterations or forest.noted_iterations
 
     @property
     def default_iterations(self) -> int:

@@ -71,7 +71,7 @@ class Group(Head):
         if want == Want.DECISION:
             raise self.refuse(want)
         if want == Want.CLASS:
-            return probability.argmax(1)[:, None]
+            return np.asarray(probability.argmax(1)[:, None])
         return probability[:, 1:] if want == Want.PREDICTION and self.task == "binary" else probability
 
     def require_alike(self) -> None:

@@ -25,7 +25,7 @@ Operation: TypeAlias = Literal[
 
 
 def _box_cox(y: Array, power: Array) -> Array:
-    return np.exp(np.where(power == 0, y, np.log1p(power * y) / power))  # type: ignore[no-any-return]
+    return np.asarray(np.exp(np.where(power == 0, y, np.log1p(power * y) / power)))
 
 
 def _yeo_johnson(y: Array, power: Array) -> Array:
@@ -57,9 +57,8 @@ _WITH_OPERAND = ("add", "subtract", "multiply", "divide", "box-cox", "yeo-johnso
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Inverse:
     kind: Function | Operation
-    operand: Array = field(
-        default_factory=partial(np.zeros, (0, 0))
-    )  # float64, with a column for each output
+    # float64, with a column for each output
+    operand: Array = field(default_factory=partial(np.zeros, (0, 0)))
 
     def __post_init__(self) -> None:
         seal(self, self.operand.shape, operand=np.float64)

@@ -46,7 +46,7 @@ class Threshold(Over):
         self.require(self.n_answers == self.members[0].n_answers == 2, "must have two classes")
 
     def answer(self, want: Want, ask: Ask) -> Array:
-        if want == Want.PREDICTION:
+        if want == Want.PREDICTION and self.members[0].task != "binary":
             return ask(Want.PROBABILITY)[0][:, 1:]
         if want != Want.CLASS:
             return ask(want)[0]

@@ -16,9 +16,8 @@ class Stack(Group):
     responses: tuple[Response, ...]
     final: Head
     n_columns: int  # that the final one reads
-    passes: bool = (
-        False  # whether the last member stands for the columns themselves, which follow the answers
-    )
+    # Whether the last member stands for the columns themselves, which follow the answers.
+    passes: bool = False
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -27,9 +26,8 @@ class Stack(Group):
         voters = [member for member, own in zip(self.members, self.responses, strict=False) if own == "class"]
         numbers = all(isinstance(label, int | float) for member in voters for label in member.classes or ())
         self.require(numbers, "stacks labels that are not numbers")
-        same = (self.final.task == "regression", self.final.n_answers) == (
-            self.task == "regression",
-            self.n_answers,
+        same = self.final.n_answers == self.n_answers and (self.final.task == "regression") != bool(
+            self.classes
         )
         self.require(same and self.final.n_targets == 1, "does not agree with its final estimator")
 

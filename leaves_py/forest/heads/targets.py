@@ -51,6 +51,7 @@ class OneVsRest(Targets):
     """A yes-or-no member for each class, of which the highest wins; or for each of several labels."""
 
     response: Response = "probability"  # what ranks the members
+    threshold: float = 0.5  # above which it says yes to one of several labels
     last_wins: bool = False  # of those that tie
 
     def fits(self, sizes: list[int]) -> bool:
@@ -64,7 +65,7 @@ class OneVsRest(Targets):
         if want == Want.CLASS:
             scores = np.concatenate([found[:, -1:] for found in ask(Want[self.response.upper()])], axis=1)
             if self.task == "binary":
-                return scores > (0 if self.response == "decision" else 0.5)
+                return scores > self.threshold
             best = len(self.members) - 1 - scores[:, ::-1].argmax(1) if self.last_wins else scores.argmax(1)
             return np.asarray(best[:, None])
         found = super().answer(want, ask)

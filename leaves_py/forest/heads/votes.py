@@ -15,6 +15,7 @@ from leaves_py.forest.trees import seal
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Weighted(Group):
     weights: Array  # float64, for each member
+    decides: bool = False  # whether its decision function is the mean of its members'
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -33,8 +34,6 @@ class Weighted(Group):
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Mean(Weighted):
     """The mean prediction, or the mean probability of each class."""
-
-    decides: bool = False  # whether it has a decision function, the mean of its members'
 
     @property
     def n_targets(self) -> int:
@@ -82,6 +81,8 @@ class Vote(Weighted):
         self.require(self.classes and len(self.classes) > 1, "has fewer than two classes")
 
     def answer(self, want: Want, ask: Ask) -> Array:
+        if want == Want.DECISION and self.decides:
+            return self.mean(ask(want))
         n_classes = self.n_answers
         if self.rule == "SAMME.R":
             probability = np.asarray(ask(Want.PROBABILITY))

@@ -40,7 +40,15 @@ def reader_of(part: Part) -> Callable[[Part], Ensemble] | None:
     for package, (classes, reader) in _BOOSTERS.items():
         if re.fullmatch(classes, part.class_in(package)):
             return reader
-    return _read_pipeline if is_pipeline(part) else sklearn.reader_of(part)
+    return _read_pipeline if is_pipeline(part) else sklearn.reader_of(part) or _wrapper_reader(part)
+
+
+def _wrapper_reader(part: Part) -> Callable[[Part], Ensemble] | None:
+    with importing:
+        from leaves_py.readers.wrappers import READERS
+
+    found = READERS.get(part.class_in("sklearn") or part.class_in("lightgbm"))
+    return found and (lambda model: found(model, read))
 
 
 def _read_pipeline(part: Part) -> Ensemble:
