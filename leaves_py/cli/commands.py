@@ -176,6 +176,8 @@ def convert(model: Path, out: Path, options: LoadOptions) -> None:
 
     converted = out.is_file() and _starts_with(out, MAGIC)  # such a file may be converted in place
     _spare(out, *options.files(), *[file_of(model)] * (not converted))
+    if out.is_file() and out.stat().st_size and not converted and out.suffix != ".leaves":
+        raise InputError(f"{out} exists and is no .leaves file; remove it, or choose another name")
     with _unwinding_on_signals():
         options.load(model).save(out)
 

@@ -12,6 +12,7 @@ from typing import Any, Literal
 import click
 
 from leaves_py.cli.messages import naming
+from leaves_py.cli.tables.files import is_integer
 from leaves_py.errors import InputError, brief_list
 from leaves_py.loading import load, unpack
 from leaves_py.model import Model
@@ -71,7 +72,7 @@ class LoadOptions:
         """Errors name the file."""
         steps = [_column_and_file(step) for step in self.preprocess]
         classes = _list_or_file(self.class_labels)
-        if isinstance(classes, list) and all(re.fullmatch(r"0|-?[1-9][0-9]{0,17}", text) for text in classes):
+        if isinstance(classes, list) and all(map(is_integer, classes)):
             classes = list(map(int, classes))
         options: dict[str, Any] = {
             "preprocess": [{column: _opened(file)} if column else _opened(file) for column, file in steps]

@@ -207,6 +207,7 @@ def test_chunks_hold_whole_records(rows, size):
             assert pl.read_csv(chunk.data, has_header=False, infer_schema=False).rows() == [
                 *map(tuple, records)
             ]
+        assert chunk.n_separators == len(records)
         line += chunk.data.count(b"\n")
     assert found == list(csv.reader(io.StringIO(text)))
 

@@ -14,8 +14,10 @@ import polars as pl
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
+from hypothesis import HealthCheck, given, settings
+from hypothesis import strategies as st
 
-from leaves_py.cli.tables import formats
+from leaves_py.cli.tables import formats, json_lines
 from tests.shipping.samples import CHURN, CUSTOMERS, REVENUE, ROOT, ROW, SEGMENT, customers, trainer_predicts
 
 PREDICT = [sys.executable, "-m", "leaves_py", "predict"]
@@ -72,6 +74,15 @@ def test_hive_partitions_are_columns(command, tmp_path, writer):
     result = result.set_index("id").loc[rows["id"]].reset_index()
     assert_scores(result, rows)
     assert result["note"].tolist() == rows["note"].tolist()
+    ran = command(
+        "predict", REVENUE, tmp_path, "-k", "id,visits,note", "-o", out := tmp_path / "_out.parquet"
+    )
+    assert ran.status == 0
+    kept = pd.read_parquet(out).sort_values("id")
+    assert (kept["visits"].tolist(), kept["note"].tolist()) == (
+        rows["visits"].tolist(),
+        rows["note"].tolist(),
+    )
 
 
 def test_folders_that_would_mislead(command, refused, tmp_path):
@@ -130,6 +141,28 @@ def test_kept_json_values_are_copied(command, tmp_path, values):
     assert cells.fill_null("null").to_list() == [value.strip('"') for value in values]
     assert command("predict", REVENUE, rows, "-k", "m", "-o", out := tmp_path / "out.parquet").status == 0
     assert pq.read_table(out)["m"].to_pylist() in (list(map(json.loads, values)), cells.to_list())
+
+
+_CELLS = st.sampled_from(
+    ["1", "2", "2.5", "1e2", "-0.0", "null", "true", '"7"', '"2020-01-01"', "NaN", str(2**53 + 1)]
+)
+_LINES = st.dictionaries(st.sampled_from(["age", "spend", "m", "Age"]), _CELLS)
+
+
+@settings(
+    derandomize=True, max_examples=60, deadline=None, database=None, suppress_health_check=list(HealthCheck)
+)
+@given(_LINES, st.lists(_LINES, max_size=2))
+def test_both_json_parsers_agree(command, tmp_path, first, later):
+    first = {key: json.dumps(value) for key, value in ROW.items()} | {"m": "1"} | first
+    lines = [",".join(f'"{key}":{cell}' for key, cell in line.items()) for line in (first, *later)]
+    (rows := tmp_path / "rows.jsonl").write_text("".join(f"{{{line}}}\n" for line in lines))
+    arguments = "predict", REVENUE, rows, "-k", "m", "--format", "jsonl"
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(json_lines, "SAMPLED_LINES", 1)
+        either = command(*arguments)
+        patch.setattr(json_lines, "_flat_schema", lambda _: None)
+        assert command(*arguments) == either
 
 
 @pytest.mark.parametrize("threads", [1, 3])
@@ -196,6 +229,7 @@ def test_out_spares_inputs_under_any_name(refused, tmp_path):
         ("convert", misnamed, misnamed),
     ):
         assert "destroy an input" in refused(*arguments)
+    assert "remove it, or choose another name" in refused("convert", CHURN, rows)
     with rows.open() as source:
         ran = subprocess.run([*PREDICT, CHURN, "-o", rows], stdin=source, capture_output=True, cwd=ROOT)
     assert b"destroy an input" in ran.stderr

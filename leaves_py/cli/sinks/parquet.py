@@ -24,7 +24,7 @@ class ParquetSink:
         groups = _groups(parts)
         first = next(groups)
         schema = pa.schema((name, _common_type(first, name)) for name in first[0].schema.names)
-        repetitive = [field.name for field in schema if not pa.types.is_floating(field.type)]
+        repetitive = [field.name for field in schema if not pa.types.is_primitive(field.type)]
         try:
             with pq.ParquetWriter(file, schema, use_dictionary=repetitive) as writer:
                 for group in chain([first], groups):

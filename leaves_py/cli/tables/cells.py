@@ -57,7 +57,7 @@ class Cells:
             remedy = "if the header repeats because files were joined, pass them one by one"
         elif self._request.decimal_comma and "." in cell:
             remedy = "with --decimal-comma, numbers must hold no point"
-        elif "," in cell and not self._request.decimal_comma:
+        elif "," in cell and not cell.strip("+-.,0123456789 ") and not self._request.decimal_comma:
             remedy = "pass --decimal-comma if that is a decimal comma, and remove thousands separators"
         return self._fault(cells, cell, place, f"is not a number; {remedy}")
 

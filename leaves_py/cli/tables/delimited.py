@@ -18,9 +18,10 @@ import polars as pl
 
 from leaves_py.cli.tables.batches import Batch, Parse, Place
 from leaves_py.cli.tables.cells import text_batch
-from leaves_py.cli.tables.chunks import MAX_RECORD_BYTES, Chunk, Dialect, chunks, count, decoded
+from leaves_py.cli.tables.chunks import MAX_RECORD_BYTES, Chunk, Dialect, chunks, decoded
+from leaves_py.cli.tables.files import Partitions
 from leaves_py.cli.tables.header import SEARCHED_ROWS, Header, find_header
-from leaves_py.cli.tables.request import Partitions, Request
+from leaves_py.cli.tables.request import Request
 from leaves_py.errors import InputError
 from leaves_py.forest.arrays import Array
 
@@ -75,7 +76,7 @@ class _Parser:
         self._quotes_empty = self._may_quote_empty and bool(self._quoted_empty.search(start or b""))
 
     def parse(self, chunk: Chunk) -> Batch:
-        frame = self._parse_regular(chunk.data) if chunk.paired else None
+        frame = self._parse_regular(chunk)
         quotes_empty = frame is not None and self._may_quote_empty
         quotes_empty = quotes_empty and (self._quotes_empty or bool(self._quoted_empty.search(chunk.data)))
         if frame is None:
@@ -94,35 +95,22 @@ class _Parser:
         columns = frame.get_columns()
         if chunk.last and len(frame):
             self._refuse_totals(columns, place)
-        columns += [
-            pl.repeat(text, len(frame), dtype=pl.String, eager=True) for text in self._partitions.values()
-        ]
+        columns += [partition.column(len(frame)) for partition in self._partitions.values()]
         return text_batch(dict(enumerate(columns)), self._layout, place, self._request, quotes_empty)
 
-    def _parse_regular(self, data: bytes) -> pl.DataFrame | None:
-        for schema in self._schemas:
+    def _parse_regular(self, chunk: Chunk) -> pl.DataFrame | None:
+        for schema in self._schemas if chunk.paired else []:
             with suppress(pl.exceptions.PolarsError):
                 frame = pl.read_csv(
-                    data,
+                    chunk.data,
                     has_header=False,
                     separator=self._header.separator,
                     eol_char=self._newline.decode(),
                     schema=schema,
                 )
                 self._schemas = self._schemas if schema is self._schemas[0] else [schema]  # it stays untidy
-                full = not frame[:, -1].has_nulls() or self._n_separators(data) == len(frame) * (
-                    self._width - 1
-                )
-                return frame if full else None
+                return frame if chunk.n_separators == len(frame) * (self._width - 1) else None
         return None
-
-    def _n_separators(self, data: bytes) -> int:
-        separator = self._header.separator.encode()
-        if b'"' not in data:
-            return count(data, separator)
-        letters = np.frombuffer(data, np.uint8)
-        quoted = np.logical_xor.accumulate(letters == ord('"'))
-        return int(np.count_nonzero((letters == ord(separator)) & ~quoted))
 
     def _records(self, chunk: Chunk) -> Iterator[tuple[int, list[str]]]:
         """Each row's first line and its cells."""
@@ -136,8 +124,9 @@ class _Parser:
                     yield line, cells or [""]
                 elif len(cells) > 1 or "".join(cells).strip():
                     raise InputError(
-                        f"line {line:,} has {len(cells)} fields and the table has {self._width} columns; "
-                        f"it may be cut short, be a note, or hold a {header.separator!r} unquoted"
+                        f"line {line:,} has {len(cells)} field{'s' * (len(cells) > 1)} and the table has "
+                        f"{self._width} columns; it may be cut short, be a note, or hold a "
+                        f"{header.separator!r} unquoted"
                     )
                 line = chunk.line + reader.line_num
         except csv.Error as error:

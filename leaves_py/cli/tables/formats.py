@@ -16,8 +16,8 @@ from typing import IO, NamedTuple
 
 from leaves_py.cli.messages import naming
 from leaves_py.cli.tables.batches import Parse
-from leaves_py.cli.tables.files import RowFile
-from leaves_py.cli.tables.request import Partitions, Request
+from leaves_py.cli.tables.files import Partitions, RowFile
+from leaves_py.cli.tables.request import Request
 from leaves_py.errors import InputError
 from leaves_py.runtime.extras import needs
 
@@ -26,6 +26,7 @@ LINE_BYTES = 1 << 16  # a chunk is lengthened by at most this, to end where a li
 BATCH_VALUES = 2 << 20  # bounds a batch's results, which SHAP values make far wider than its rows
 _OTHER_FORMATS = {
     rb"PK\x03\x04|\xd0\xcf\x11\xe0": "a workbook or an archive",
+    rb"PAR1": "gzipped Parquet",
     rb"ARROW1": "an Arrow file",
     rb"Obj\x01": "an Avro file",
     rb"\x93NUMPY": "a NumPy file",
@@ -95,9 +96,6 @@ class _Rejoined(io.RawIOBase):
 
 
 def _text(stream: IO[bytes], partitions: Partitions, request: Request, size: int) -> Iterator[Parse]:
-    with needs("cli"):
-        from leaves_py.cli.tables import delimited, json_lines
-
     text = None if request.encoding == "utf-8" else io.TextIOWrapper(stream, request.encoding, newline="")
 
     def read() -> bytes:
@@ -112,8 +110,12 @@ def _text(stream: IO[bytes], partitions: Partitions, request: Request, size: int
     for pattern, form in _OTHER_FORMATS.items():
         if re.match(pattern, data):
             raise InputError(f"the table is {form}; save it as CSV, Parquet or JSON Lines")
-    reader = json_lines if re.match(rb"\s*\{", data) else delimited
-    yield from reader.batches(data, read, partitions, request)
+    with needs("cli"):
+        if re.match(rb"\s*\{", data):
+            from leaves_py.cli.tables.json_lines import batches
+        else:
+            from leaves_py.cli.tables.delimited import batches
+    yield from batches(data, read, partitions, request)
 
 
 def _read_lines(stream: IO[bytes], size: int) -> bytes:

@@ -8,8 +8,9 @@ from itertools import islice
 from typing import NamedTuple
 
 from leaves_py.cli.tables.chunks import MAX_RECORD_BYTES, decoded
+from leaves_py.cli.tables.files import Partitions
 from leaves_py.cli.tables.labels import MISSING
-from leaves_py.cli.tables.request import Layout, Partitions, Request, fold
+from leaves_py.cli.tables.request import Layout, Request, fold
 from leaves_py.errors import InputError, brief_list
 
 SEPARATORS = ",;\t|"

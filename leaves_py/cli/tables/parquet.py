@@ -9,7 +9,8 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from leaves_py.cli.tables.batches import Batch, Parse
-from leaves_py.cli.tables.request import Layout, Partitions, Request
+from leaves_py.cli.tables.files import Partitions
+from leaves_py.cli.tables.request import Layout, Request
 from leaves_py.errors import InputError
 
 MAX_ROWS = 1 << 16
@@ -52,27 +53,23 @@ def _batch(
     def place(row: int) -> str:
         return f"row {first + row + 1:,}"
 
-    texts = list(partitions.values())
+    folders = dict(enumerate(partitions.values(), len(names)))
 
-    def column(position: int, feature: int | None = None) -> pa.Array:
-        if position < len(names):
-            return part.column(names[position])
-        import polars as pl
+    def column(position: int) -> pa.Array:
+        if position in folders:
+            return folders[position].column(len(part), typed=True).to_arrow()
+        return part.column(names[position])
 
-        cell = pl.Series([texts[position - len(names)]], dtype=pl.String)
-        cell = cell if feature is None else request.cells[feature].read(cell, lambda _: "its folder")
-        return cell.new_from_index(0, len(part)).to_arrow()
-
-    arrays = [column(position, feature) for feature, position in layout.features.items()]
-    # A field's metadata names its extension type, such as a pandas period.
-    fields = [
-        pa.field(
-            request.names[feature],
-            array.type,
-            metadata=part.field(names[n]).metadata if n < len(names) else None,
-        )
-        for (feature, n), array in zip(layout.features.items(), arrays, strict=True)
-    ]
+    fields, arrays = [], []
+    for feature, position in layout.features.items():
+        if position in folders:
+            cell = request.cells[feature].read(folders[position].column(1), lambda _: "its folder")
+            arrays.append(cell.new_from_index(0, len(part)).to_arrow())
+            fields.append(pa.field(request.names[feature], arrays[-1].type))
+        else:
+            arrays.append(column(position))
+            # The field's metadata names its extension type, such as a pandas period.
+            fields.append(part.field(names[position]).with_name(request.names[feature]))
     features = pa.RecordBatch.from_arrays(arrays, schema=pa.schema(fields))
     kept = {name: column(position) for name, position in layout.kept.items()}
     return Batch(features, [column(position) for position in layout.offsets], kept, place)

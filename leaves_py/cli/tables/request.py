@@ -2,19 +2,17 @@
 
 import unicodedata
 from collections import defaultdict
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import TYPE_CHECKING, Literal, NamedTuple
 
+from leaves_py.cli.tables.files import Partitions
 from leaves_py.errors import InputError, brief_list
 from leaves_py.model import Model
 
 if TYPE_CHECKING:
     from leaves_py.cli.tables.cells import Cells
-
-# The columns that a file's folders give it, such as city=rome. None is a missing value.
-Partitions = Mapping[str, str | None]
 
 
 class Layout(NamedTuple):
