@@ -8,6 +8,7 @@ import numpy as np
 from leaves_py.errors import InputError, brief_list
 from leaves_py.forest.schema import Schema
 from leaves_py.inputs.values import instance_of
+from leaves_py.runtime.lazy import cached_property
 
 ABSENT = -1
 
@@ -31,6 +32,13 @@ class Names:
         """The names under which a trainer stores a column. XGBoost joins the levels of a MultiIndex."""
         names = {str(key), " ".join(map(str, key))} if isinstance(key, tuple) else {str(key)}
         return {name.replace(" ", "_") for name in names} if self._schema.joins_words else names
+
+    def is_feature(self, key: object) -> bool:
+        return not self._spelled_names.isdisjoint(self._spellings(key))
+
+    @cached_property
+    def _spelled_names(self) -> frozenset[str]:
+        return frozenset(spelling for name in self._names or () for spelling in self._spellings(name))
 
     def matches(self, keys: Sequence[Any]) -> list[list[int]]:
         """For each feature, the positions of the keys that name it. The name itself hides other spellings."""

@@ -1,172 +1,130 @@
-"""The ASGI application: routes, limits, and the choice between the event loop and a thread."""
+"""The ASGI application: takes each request through reading, admission, scoring, and the records of it."""
 
 import asyncio
-from collections.abc import Callable, Mapping
+import logging
+import traceback
+from collections.abc import Mapping
 from functools import partial
 from time import perf_counter
-from typing import Any
 
-from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 from starlette.applications import Starlette
-from starlette.concurrency import run_in_threadpool
-from starlette.exceptions import HTTPException
-from starlette.requests import ClientDisconnect, Request
-from starlette.responses import Response
-from starlette.routing import Route
 from starlette.types import Receive, Scope, Send
 
 from leaves_py.errors import InputError, LeavesError
 from leaves_py.model import Model
-from leaves_py.runtime.release import release
-from leaves_py.serving import inference, rows
+from leaves_py.runtime.threads import available_cpus
+from leaves_py.serving.lanes import Lanes
+from leaves_py.serving.limits import Limits
+from leaves_py.serving.logs import log
 from leaves_py.serving.metrics import Metrics
+from leaves_py.serving.routes import Routes, Scoring
 from leaves_py.serving.served import Served
-from leaves_py.serving.wire import Reply, encode
+from leaves_py.serving.transfers import CUT_OFF, Memory, Transfer, send_reply
+from leaves_py.serving.wire import Refusal, busy
 
-MAX_BODY_BYTES = 32 << 20
-LARGE_BYTES = 1 << 20
-LARGE_AT_ONCE = 4  # further large bodies wait unread, which bounds memory
-READ_SECONDS = 60
+# Work of less than about a millisecond runs on the event loop: a thread would cost more.
+BRIEF_SECONDS = 1e-3
 
 
-def create_app(models: Mapping[str, Model], *, max_body_bytes: int = MAX_BODY_BYTES) -> Starlette:
+def create_app(models: Mapping[str, Model], *, max_body_bytes: int = Limits.max_body_bytes) -> Starlette:
     """An ASGI app that serves each model under its name. docs/server.md lists the routes."""
-    return Service(models, max_body_bytes).app()
-
-
-def _json(content: Any, status: int = 200, headers: Mapping[str, str] | None = None) -> Response:
-    return Response(encode(content), status, headers, "application/json")
-
-
-async def _refusal(request: Request, error: Any) -> Response:
-    return _json({"error": error.detail}, error.status_code, error.headers)
-
-
-async def _health(request: Request) -> Response:
-    return _json({"live": True, "ready": True})
-
-
-async def _server_metadata(request: Request) -> Response:
-    return _json({"name": "leaves-py", "version": release(), "extensions": ["binary_tensor_data"]})
+    served = {name: Served(name, model) for name, model in models.items()}
+    app = Starlette()
+    app.router.default = Service(served, Limits(max_body_bytes=max_body_bytes))
+    return app
 
 
 class Service:
-    def __init__(self, models: Mapping[str, Model], max_body_bytes: int, n_workers: int = 1) -> None:
-        if not models or not all(name and "/" not in name for name in models):
-            raise InputError(
-                "the server needs at least one model, and names that are not empty and hold no '/'"
-            )
-        self.metrics = Metrics(models, n_workers)
-        self._models = {name: Served(name, model) for name, model in models.items()}
-        self._max_body_bytes = max_body_bytes
-        self._large = asyncio.Semaphore(LARGE_AT_ONCE)
+    def __init__(
+        self,
+        models: Mapping[str, Served],
+        limits: Limits,
+        *,
+        n_workers: int = 1,
+        access_log: bool = False,
+        predict_route: str | None = None,
+        health_route: str | None = None,
+    ) -> None:
+        if not models:
+            raise InputError("the server needs at least one model")
+        self.metrics, self.lanes = Metrics(n_workers), Lanes(limits.max_wait_seconds)
+        self._memory, self._access_log = Memory(limits), access_log
+        self._threads = max(1, available_cpus() // n_workers)
+        self._new_routes = partial(Routes, self.metrics, predict_route, health_route)
+        self.show(models)
 
-    def app(self) -> Starlette:
-        routes = [
-            Route(f"/models/{{name}}/{name}", _Scoring(self, name), methods=["POST"])
-            for name in ("predict", "explain")
-        ]
-        for model in ("/v2/models/{name}", "/v2/models/{name}/versions/{version}"):
-            routes += [
-                Route(f"{model}/infer", _Scoring(self, "infer"), methods=["POST"]),
-                Route(f"{model}/ready", self._model_ready),
-                Route(model, self._model_metadata),
-            ]
-        routes += [
-            Route("/v2/health/live", _health),
-            Route("/v2/health/ready", _health),
-            Route("/v2", _server_metadata),
-            Route("/models", self._names),
-            Route("/metrics", self._metrics),
-        ]
-        return Starlette(routes=routes, exception_handlers={HTTPException: _refusal})
-
-    async def score(self, endpoint: str, request: Request) -> Response:
-        started, served = perf_counter(), self._find(request)
-        status, n_rows = 500, 0
-        try:
-            reply = await self._reply(served, endpoint, request)
-            status, n_rows = 200, reply.n_rows
-            return Response(reply.content, status, reply.headers, reply.media_type)
-        except (LeavesError, ClientDisconnect) as error:
-            status = 400
-            return _json({"error": str(error)}, status)
-        except HTTPException as error:
-            status = error.status_code
-            raise
-        finally:
-            self.metrics.record(served.name, endpoint, status, n_rows, perf_counter() - started)
-
-    async def _reply(self, served: Served, endpoint: str, request: Request) -> Reply:
-        headers = dict(request.scope["headers"])
-        if headers.get(b"content-encoding", b"identity") != b"identity":
-            raise HTTPException(415, "the body must not be compressed")
-        length = headers.get(b"content-length", b"")
-        size = int(length[:20]) if length.isdigit() else None
-        self._check_size(size or 0)
-        work: Callable[[Served, bytes], Reply] = rows.predict if endpoint == "predict" else rows.explain
-        if endpoint == "infer":
-            work = partial(inference.infer, header_length=request.headers.get(inference.HEADER_LENGTH))
-        chunks: list[bytes] = []
-        if await self._read(request.receive, chunks, until=LARGE_BYTES):
-            body = b"".join(chunks)
-            explains = endpoint == "explain" or (endpoint == "infer" and b'"shap"' in body)
-            quick = len(body) <= served.quick_bytes["explain" if explains else "predict"]
-            return work(served, body) if quick else await run_in_threadpool(work, served, body)
-        async with self._large:
-            try:
-                async with asyncio.timeout(READ_SECONDS):
-                    await self._read(request.receive, chunks, until=self._max_body_bytes)
-            except TimeoutError:
-                raise HTTPException(408, f"the body did not arrive within {READ_SECONDS} seconds") from None
-            return await run_in_threadpool(lambda: work(served, b"".join(chunks)))
-
-    async def _read(self, receive: Receive, chunks: list[bytes], until: int) -> bool:
-        """Add to `chunks` until the body ends, which gives True, or they hold more than `until` bytes."""
-        size = sum(map(len, chunks))
-        while size <= until:
-            message = await receive()
-            if message["type"] == "http.disconnect":
-                raise ClientDisconnect
-            chunks.append(message.get("body", b""))
-            size += len(chunks[-1])
-            self._check_size(size)
-            if not message.get("more_body"):
-                return True
-        return False
-
-    def _check_size(self, size: int) -> None:
-        if size > self._max_body_bytes:
-            limit = f"the limit of {self._max_body_bytes:,} bytes"
-            raise HTTPException(413, f"the body is larger than {limit}. Send fewer rows at a time")
-
-    def _find(self, request: Request) -> Served:
-        path = request.scope["path_params"]
-        if (served := self._models.get(path["name"])) is None:
-            raise HTTPException(404, f"there is no model {path['name']!r}; GET /models lists them")
-        if path.get("version", inference.VERSION) != inference.VERSION:
-            raise HTTPException(404, f"the model {served.name!r} has only version {inference.VERSION}")
-        return served
-
-    async def _model_ready(self, request: Request) -> Response:
-        return _json({"name": self._find(request).name, "ready": True})
-
-    async def _model_metadata(self, request: Request) -> Response:
-        return _json(inference.metadata(self._find(request)))
-
-    async def _names(self, request: Request) -> Response:
-        return _json({"models": list(self._models)})
-
-    async def _metrics(self, request: Request) -> Response:
-        return Response(generate_latest(self.metrics), media_type=CONTENT_TYPE_LATEST)
-
-
-class _Scoring:
-    """A bare ASGI endpoint: Starlette adds no wrappers of its own to one that is not a function."""
-
-    def __init__(self, service: Service, endpoint: str) -> None:
-        self._score = partial(service.score, endpoint)
+    def show(self, models: Mapping[str, Served]) -> None:
+        """Serve these from now on. Any thread may call it: a request keeps the model that it found."""
+        routes = self._new_routes(models)
+        self.metrics.show(models)
+        self.models, self._routes = models, routes
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        response = await self._score(Request(scope, receive))
-        await response(scope, receive, send)
+        if scope["type"] != "http":
+            return await send({"type": "websocket.close"})
+        started, transfer = perf_counter(), Transfer(self._memory)
+        scoring, status, n_rows, answering = None, 200, 0, False
+        try:
+            headers = dict(scope["headers"])
+            found = self._routes.find(scope, headers)
+            if isinstance(found, Scoring):
+                scoring, served = found, found.served
+                body = await transfer.read(receive, headers)
+                if (seconds := len(body) * found.seconds_per_byte) < BRIEF_SECONDS:
+                    job = found.read(served, body, headers)
+                else:
+                    job = await self.lanes.run(partial(found.read, served, body, headers), seconds, receive)
+                del body
+                if job.seconds < BRIEF_SECONDS:
+                    reply = job.run(1)
+                else:
+                    reply = await self.lanes.run(partial(job.run, self._threads), job.seconds, receive)
+                n_rows = job.n_rows
+                if job.unseen:
+                    self.metrics.record_unseen(served.name, job.unseen)
+                del job
+            else:
+                reply = found()
+            answering = True
+            await transfer.write(send, reply)
+        except (Exception, asyncio.CancelledError) as error:
+            refusal = self._refusal(scope.get(CUT_OFF, error), scope, scoring)
+            status, n_rows = refusal.status, 0
+            if not answering:
+                await send_reply(send, refusal.reply())
+            if not isinstance(error, Exception):
+                raise
+        finally:
+            transfer.release()
+            seconds = perf_counter() - started
+            if scoring is not None:
+                self.metrics.record(scoring.served.name, scoring.endpoint, status, n_rows, seconds)
+            if self._access_log:
+                took = round(1000 * seconds, 3)
+                log(logging.INFO, "request", status=status, **_about(scope), rows=n_rows, milliseconds=took)
+
+    def _refusal(self, error: BaseException, scope: Scope, scoring: Scoring | None) -> Refusal:
+        """Logs the error too, but never its message, which may quote a row."""
+        about = _about(scope) | {"model": scoring and scoring.served.name}
+        if isinstance(error, Refusal):
+            refusal = error
+        elif isinstance(error, asyncio.CancelledError):
+            refusal = busy("the server is stopping", 1)
+        elif isinstance(error, LeavesError):
+            refusal = Refusal(400, "the request does not fit the model", message=str(error))
+        else:
+            refusal = Refusal(500, f"the server failed with {type(error).__name__}")
+            frames = reversed(traceback.extract_tb(error.__traceback__))
+            about["at"] = " < ".join(f"{frame.filename}:{frame.lineno}" for frame in frames)
+        if isinstance(error, InputError):
+            about |= {"row": error.row, "feature": error.feature, "option": error.option}
+            if scoring and error.option == "unseen":
+                self.metrics.record_unseen(scoring.served.name, {error.feature: 1})
+        level = logging.ERROR if refusal.status == 500 else logging.WARNING
+        log(level, "refused", status=refusal.status, cause=refusal.cause, **about)
+        return refusal
+
+
+def _about(scope: Scope) -> dict[str, object]:
+    """Without the query, where a client may have put a row."""
+    return {"method": scope["method"], "path": scope["path"], "client": (scope.get("client") or [None])[0]}

@@ -4,22 +4,26 @@ from typing import Annotated, Any
 
 import msgspec
 
-from leaves_py.errors import InputError
 from leaves_py.forest.arrays import Array
 from leaves_py.model.outputs import OUTPUTS, Output, compute
+from leaves_py.serving._data import Unread
+from leaves_py.serving.columns import MARGIN, Columns, Matched
 from leaves_py.serving.served import Served
-from leaves_py.serving.tensors import Tensor, describe, read_tensors, write_tensor
-from leaves_py.serving.wire import Reply, decode, encode
+from leaves_py.serving.tensors import Tensor, describe, read_margin, read_tensors, write_tensor
+from leaves_py.serving.wire import Headers, Job, Reply, decode, encode, invalid
 
-HEADER_LENGTH = "inference-header-content-length"
+HEADER_LENGTH = b"inference-header-content-length"  # of the JSON part, if binary data follows it
 VERSION = "1"
+EXTENSIONS = ("binary_tensor_data",)
 _DATATYPES = {"numeric": "FP64", "codes": "FP64", "float": "FP64", "int": "INT64", "bool": "BOOL"}
+_LISTS = dict.fromkeys(["data", MARGIN], Unread())
 
 
 class _Parameters(msgspec.Struct, gc=False):
     binary_data: bool | None = None  # of an output
     binary_data_output: bool = False  # of the request: the default for its outputs
     classification: int = 0
+    base_margin: Any = None
 
 
 class _Wanted(msgspec.Struct, gc=False):
@@ -29,69 +33,78 @@ class _Wanted(msgspec.Struct, gc=False):
 
 class _Request(msgspec.Struct, gc=False):
     inputs: Annotated[list[Tensor], msgspec.Meta(min_length=1)]
-    id: str | None = None
+    id: Annotated[str, msgspec.Meta(pattern=r"^[^\ud800-\udfff]*$")] | None = None
     parameters: _Parameters | None = None
     outputs: Annotated[list[_Wanted], msgspec.Meta(max_length=len(OUTPUTS))] | None = None
+    base_margin: Any = None
 
 
-_REQUEST = msgspec.json.Decoder(_Request)
 _DEFAULTS = _Parameters()
 _PREDICTION = [_Wanted("prediction")]
 
 
-def infer(served: Served, body: bytes, header_length: str | None) -> Reply:
-    """`header_length` is the size of the JSON part, if binary data follows it."""
+def infer(served: Served, body: bytes, headers: Headers) -> Job:
     split = len(body)
-    if header_length is not None:
-        if not header_length.isdecimal() or len(header_length) > 18 or int(header_length) > split:
-            raise InputError(f"{HEADER_LENGTH} must be a number of bytes within the body")
-        split = int(header_length)
-    request = decode(_REQUEST, body[:split])
-    rows, n_rows = _rows(served, read_tensors(request.inputs, memoryview(body)[split:]))
-    binary: list[bytes] = []
-    outputs = []
-    for wanted in request.outputs or _PREDICTION:
-        options = wanted.parameters or _DEFAULTS
-        if options.classification:
-            raise InputError("the classification extension is not supported; ask for the output 'class'")
-        output = _output(wanted.name)
-        served.admit(output, n_rows)
-        in_binary = options.binary_data
-        if in_binary is None:
-            in_binary = (request.parameters or _DEFAULTS).binary_data_output
-        outputs.append(
-            write_tensor(output, compute(served.model, rows, output), binary if in_binary else None)
-        )
-    answer = {"model_name": served.name, "model_version": VERSION, "outputs": outputs}
+    if (length := headers.get(HEADER_LENGTH)) is not None:
+        if not length.isdigit() or len(length) > 18 or int(length) > split:
+            raise invalid(f"{HEADER_LENGTH.decode()} must be a number of bytes within the body")
+        split = int(length)
+    request = decode(body[:split], _LISTS, _Request)
+    defaults = request.parameters or _DEFAULTS
+    tensors = read_tensors(request.inputs, memoryview(body)[split:])
+    margins = [
+        read_margin(field) for field in (request.base_margin, defaults.base_margin) if field is not None
+    ]
+    if MARGIN in tensors and not served.columns.is_feature(MARGIN):
+        margins.append(tensors.pop(MARGIN))
+    if len(margins) > 1:
+        raise invalid(f"it gives {MARGIN} twice")
+    margin = margins[0] if margins else None
+    rows, n_rows, unseen = _match(served.columns, tensors)
+    outputs = [_output(wanted, defaults) for wanted in request.outputs or _PREDICTION]
+    answer: dict[str, Any] = {"model_name": served.name, "model_version": VERSION}
     if request.id is not None:
         answer["id"] = request.id
-    header = encode(answer)
-    if not binary:
-        return Reply(header, n_rows)
-    return Reply(
-        b"".join([header, *binary]), n_rows, "application/octet-stream", {HEADER_LENGTH: str(len(header))}
-    )
+
+    def run(threads: int) -> Reply:
+        binary: list[bytes] = []
+        answer["outputs"] = [
+            write_tensor(
+                output,
+                compute(served.model, rows, output, threads, base_margin=margin),
+                binary if in_binary else None,
+            )
+            for output, in_binary in outputs
+        ]
+        head = encode(answer)
+        if not binary:
+            return Reply(head)
+        headers = [(b"content-type", b"application/octet-stream"), (HEADER_LENGTH, b"%d" % len(head))]
+        return Reply(b"".join([head, *binary]), headers)
+
+    return Job(n_rows, sum(served.seconds(output, n_rows) for output, _ in outputs), unseen, run)
 
 
-def _output(name: str) -> Output:
-    if name not in OUTPUTS:
-        raise InputError(f"there is no output {name!r}; the outputs are {', '.join(OUTPUTS)}")
-    return name
+def _output(wanted: _Wanted, defaults: _Parameters) -> tuple[Output, bool]:
+    """The output, and whether it is wanted as binary data."""
+    options = wanted.parameters or _DEFAULTS
+    if options.classification:
+        raise invalid("the classification extension is not supported; ask for the output 'class'")
+    if wanted.name not in OUTPUTS:
+        raise invalid(f"there is no output {wanted.name!r}; the outputs are {', '.join(OUTPUTS)}")
+    return wanted.name, defaults.binary_data_output if options.binary_data is None else options.binary_data
 
 
-def _rows(served: Served, tensors: dict[str, Array]) -> tuple[Array | dict[str, Array], int]:
-    """One matrix, or a column for each name; and the number of rows."""
+def _match(columns: Columns, tensors: dict[str, Array]) -> Matched:
+    """One matrix, or a column for each name."""
     if len(tensors) == 1:
         [(name, matrix)] = tensors.items()
-        if name not in (served.model.feature_names or ()):
-            matrix = matrix[None] if matrix.ndim == 1 else matrix
-            return matrix, len(matrix)
+        if not columns.is_feature(name):
+            return columns.by_position(matrix[None] if matrix.ndim == 1 else matrix)
     for name, tensor in tensors.items():
         if tensor.shape[1:] not in ((), (1,)):
-            raise InputError(
-                f"input {name!r} has the shape {list(tensor.shape)}; a feature needs [n] or [n, 1]"
-            )
-    return {name: tensor.ravel() for name, tensor in tensors.items()}, max(map(len, tensors.values()))
+            raise invalid(f"input {name!r} has the shape {list(tensor.shape)}; a feature needs [n] or [n, 1]")
+    return columns.by_name({name: tensor.ravel() for name, tensor in tensors.items()})
 
 
 def metadata(served: Served) -> dict[str, Any]:
@@ -111,4 +124,5 @@ def metadata(served: Served) -> dict[str, Any]:
         "platform": "leaves_py",
         "inputs": inputs,
         "outputs": outputs,
+        "parameters": {"sha256": served.sha256},
     }

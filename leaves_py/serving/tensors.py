@@ -2,7 +2,6 @@
 
 import math
 import struct
-from collections.abc import Iterator
 from typing import Annotated, Any
 
 import msgspec
@@ -10,7 +9,9 @@ import numpy as np
 
 from leaves_py.errors import InputError
 from leaves_py.forest.arrays import Array
-from leaves_py.serving.wire import PIECE_BYTES, as_json, decode
+from leaves_py.readers.parsing._json import BadJson
+from leaves_py.serving._data import read_data
+from leaves_py.serving.wire import as_json, invalid
 
 DTYPES = {
     "BOOL": np.dtype("?"),
@@ -19,17 +20,11 @@ DTYPES = {
     **{f"FP{8 * size}": np.dtype(f"<f{size}") for size in (2, 4, 8)},
     "BYTES": np.dtype(object),
 }
+MAX_SIZE = 1 << 30
 _DATATYPES = {dtype: name for name, dtype in DTYPES.items()}
 _LENGTH = struct.Struct("<I")
-_NUMBERS: dict[str, "msgspec.json.Decoder[Any]"] = {
-    "b": msgspec.json.Decoder(list[bool]),
-    "i": msgspec.json.Decoder(list[int]),
-    "u": msgspec.json.Decoder(list[int]),
-    "f": msgspec.json.Decoder(list[float | None]),
-}
-_TEXTS = msgspec.json.Decoder(list[str | list[str | None] | None])
 
-Size = Annotated[int, msgspec.Meta(ge=0, le=1 << 30)]
+Size = Annotated[int, msgspec.Meta(ge=0, le=MAX_SIZE)]
 
 
 class _Parameters(msgspec.Struct, gc=False):
@@ -41,7 +36,7 @@ class Tensor(msgspec.Struct, gc=False):
     shape: Annotated[list[Size], msgspec.Meta(min_length=1, max_length=2)]
     datatype: str
     parameters: _Parameters | None = None
-    data: msgspec.Raw = msgspec.Raw()
+    data: Any = None  # a list comes as the bytes that `Unread` left
 
 
 def read_tensors(tensors: list[Tensor], binary: memoryview) -> dict[str, Array]:
@@ -56,44 +51,49 @@ def read_tensors(tensors: list[Tensor], binary: memoryview) -> dict[str, Array]:
             if (dtype := DTYPES.get(tensor.datatype)) is None:
                 raise InputError(f"the datatype {tensor.datatype!r} is not one of {', '.join(DTYPES)}")
             if size is None:
-                values = _from_json(bytes(tensor.data), dtype)
+                values = _from_json(tensor.data, dtype)
             elif (offset := offset + size) <= len(binary):
                 values = _from_binary(binary[offset - size : offset], dtype)
             else:
                 raise InputError("the body ends before its binary data does")
-            if len(values) != math.prod(tensor.shape):
-                raise InputError(f"it has {len(values):,} values, which do not fit the shape {tensor.shape}")
-        except (ValueError, OverflowError) as error:
-            raise InputError(f"input {tensor.name!r}: {error}") from None
-        arrays[tensor.name] = values.reshape(tensor.shape)
+            arrays[tensor.name] = _shaped(values, tensor.shape)
+        except ValueError as error:
+            raise invalid(f"input {tensor.name!r}: {error}") from None
     if offset != len(binary):
-        raise InputError(f"the body has {len(binary) - offset:,} bytes that belong to no input")
+        raise invalid(f"the body has {len(binary) - offset:,} bytes that belong to no input")
+    for tensor in tensors if binary else ():
+        if tensor.parameters and tensor.parameters.binary_data_size and tensor.data not in (None, b"[]"):
+            raise invalid(f"input {tensor.name!r} has both 'data' and a 'binary_data_size'")
     return arrays
 
 
-def _from_json(text: bytes, dtype: np.dtype[Any]) -> Array:
-    if not text.startswith(b"["):
+def _shaped(values: Array, shape: list[int]) -> Array:
+    if values.ndim > 1 and list(values.shape) != shape:
+        raise InputError(f"its data is nested as {list(values.shape)}, which is not its shape {shape}")
+    if values.size != math.prod(shape):
+        raise InputError(f"it has {values.size:,} values, which do not fit the shape {shape}")
+    return values.reshape(shape)
+
+
+def read_margin(field: object) -> Array:
+    """A `base_margin` that is a field of the request: a list for the rows, or a number for a single one."""
+    try:
+        if isinstance(field, bytes):
+            return _from_json(field, DTYPES["FP64"])
+        if type(field) in (int, float):
+            return np.array(field, np.float64)
+        raise InputError("it must be a list of numbers")
+    except InputError as error:
+        raise invalid(f"base_margin: {error}") from None
+
+
+def _from_json(data: object, dtype: np.dtype[Any]) -> Array:
+    if not isinstance(data, bytes):
         raise InputError("it needs a list as 'data', or a 'binary_data_size'")
-    if dtype.hasobject:
-        rows = (row if isinstance(row, list) else (row,) for row in decode(_TEXTS, text))
-        return np.array([value for row in rows for value in row], dtype)
-    pieces = [_numbers(piece, dtype) for piece in _number_lists(text)]
-    return pieces[0] if len(pieces) == 1 else np.concatenate(pieces)
-
-
-def _numbers(text: bytes, dtype: np.dtype[Any]) -> Array:
-    with np.errstate(over="ignore"):
-        return np.array(decode(_NUMBERS[dtype.kind], text), dtype)
-
-
-def _number_lists(text: bytes) -> Iterator[bytes]:
-    """Short, flat JSON lists with the numbers of a long and perhaps nested one."""
-    start = 0
-    while start < len(text):
-        stop = text.find(b",", start + PIECE_BYTES)
-        stop = len(text) if stop < 0 else stop
-        yield b"[%b]" % text[start:stop].translate(None, b"[]")
-        start = stop + 1
+    try:
+        return read_data(data, dtype)
+    except BadJson as error:
+        raise InputError(f"in its data, {error.cause}") from None
 
 
 def _from_binary(data: memoryview, dtype: np.dtype[Any]) -> Array:

@@ -1,55 +1,91 @@
-"""JSON in and out. Long texts are handled in pieces, so that no step keeps the GIL from the event loop."""
+"""What the protocols share: JSON in and out, a request's work, its answer, and its refusal."""
 
 import math
-import re
-from typing import Any, NamedTuple, TypeVar
+from codecs import BOM_UTF8
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, TypeAlias, TypeVar
 
 import msgspec
-from starlette.exceptions import HTTPException
 
-from leaves_py.errors import InputError
 from leaves_py.forest.arrays import Array
+from leaves_py.readers.parsing._json import BadJson, ListReader, parse
+from leaves_py.runtime.threads import check_stop
 
-PIECE_BYTES = 128 << 10
 PIECE_VALUES = 16 << 10
 MAX_RESULT_VALUES = 1 << 24
+MAX_MESSAGE = 4000  # characters
+MAX_LOOSE_VALUES = 1 << 19  # in one row, or outside rows and tensors' data: each becomes a Python object
 
 T = TypeVar("T")
+Headers: TypeAlias = Mapping[bytes, bytes]
+JSON = ((b"content-type", b"application/json"),)
 encode = msgspec.json.Encoder().encode
 
-_STRING_OR_NAN = re.compile(rb'"(?:[^"\\]++|\\.)*+"?|NaN', re.DOTALL)
 
-
-class Reply(NamedTuple):
+class Reply(msgspec.Struct, gc=False):
     content: bytes
+    headers: Sequence[tuple[bytes, bytes]] = JSON
+    status: int = 200
+
+
+class Job(msgspec.Struct, gc=False):
+    """A request that has been read, and is yet to be scored."""
+
     n_rows: int
-    media_type: str = "application/json"
-    headers: dict[str, str] | None = None
+    seconds: float  # an estimate, for one thread
+    unseen: Mapping[str | int, int] | None  # how many labels of each feature were not seen in training
+    run: Callable[[int], Reply]  # takes the number of threads
 
 
-def decode(decoder: "msgspec.json.Decoder[T]", text: bytes) -> T:
-    """Parse and validate. A bare NaN, which Python's clients write for a missing value, is read as null."""
+class Refusal(Exception):
+    """`cause` goes to the log, so it holds nothing from the request. The client gets the `message`."""
+
+    def __init__(
+        self, status: int, cause: str, message: str = "", headers: Mapping[str, object] | None = None
+    ) -> None:
+        super().__init__(message or cause)
+        self.status, self.cause = status, cause
+        self.headers = [(name.encode(), str(value).encode()) for name, value in (headers or {}).items()]
+
+    def reply(self) -> Reply:
+        message = str(self)[:MAX_MESSAGE].encode(errors="backslashreplace").decode()
+        return Reply(encode({"error": message}), (*JSON, *self.headers), self.status)
+
+
+def invalid(why: object) -> Refusal:
+    return Refusal(400, "the request is not valid", f"the request is not valid: {why}")
+
+
+def too_large(cause: str) -> Refusal:
+    return Refusal(413, cause, f"{cause}. Send fewer rows at a time")
+
+
+def busy(cause: str, seconds: float) -> Refusal:
+    wait = min(max(math.ceil(seconds), 1), 60)
+    return Refusal(503, cause, f"{cause}. Try again in {wait} s", {"retry-after": wait})
+
+
+def decode(text: bytes, lists: Mapping[str, ListReader], form: type[T]) -> T:
+    """Parse and validate. Bare NaN and Infinity, which Python's clients write, are numbers."""
     try:
-        try:
-            return decoder.decode(text)
-        except msgspec.DecodeError:
-            if b"NaN" not in text:
-                raise
-        return decoder.decode(_STRING_OR_NAN.sub(lambda it: b"null" if it[0] == b"NaN" else it[0], text))
-    except (ValueError, msgspec.DecodeError, RecursionError) as error:
-        raise InputError(f"the request is not valid: {error}") from None
+        return msgspec.convert(parse(text.removeprefix(BOM_UTF8), lists, MAX_LOOSE_VALUES), form)
+    except BadJson as error:
+        raise invalid(error.cause) from None
+    except (msgspec.ValidationError, UnicodeError) as error:
+        raise invalid(error) from None
 
 
 def as_json(array: Array) -> Any:
-    """Something that `encode` writes as the array's nested lists."""
+    """Something that `encode` writes as the array's nested lists. Other threads run between its pieces."""
     if array.size <= PIECE_VALUES:
         return array.tolist()
-    step = math.ceil(PIECE_VALUES * len(array) / array.size)
-    pieces = (encode(array[start : start + step].tolist())[1:-1] for start in range(0, len(array), step))
+    pieces, step = [], math.ceil(PIECE_VALUES * len(array) / array.size)
+    for start in range(0, len(array), step):
+        check_stop()
+        pieces.append(encode(array[start : start + step].tolist())[1:-1])
     return msgspec.Raw(b"[%b]" % b",".join(pieces))
 
 
 def check_result_size(n_values: int) -> None:
     if n_values > MAX_RESULT_VALUES:
-        message = f"the answer would hold {n_values:,} values; the limit is {MAX_RESULT_VALUES:,}"
-        raise HTTPException(413, f"{message}. Send fewer rows at a time")
+        raise too_large(f"the answer would hold {n_values:,} values; the limit is {MAX_RESULT_VALUES:,}")

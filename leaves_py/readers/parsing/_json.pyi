@@ -1,5 +1,14 @@
+from collections.abc import Mapping
 from typing import Any
 
+from leaves_py.errors import ModelError
 from leaves_py.readers.parsing._table import Table
 
-def parse(data: bytes, layout: dict[str, str | Table] | None = None) -> Any: ...
+class BadJson(ModelError):
+    cause: str
+
+class ListReader: ...
+
+def parse(
+    data: bytes, layout: Mapping[str, str | Table | ListReader] | None = None, max_values: int = ...
+) -> Any: ...

@@ -2,70 +2,68 @@
 
 from leaves_py.errors import ModelError
 from leaves_py.forest.limits import MAX_NESTING
+from leaves_py.runtime.lazy import importing
 
 cimport cython
+from cpython.pyport cimport PY_SSIZE_T_MAX
 from libc.math cimport NAN
-from libc.stdint cimport uint8_t
-from libc.string cimport strncmp, strspn
+from libc.stdint cimport int64_t, uint8_t
+from libc.string cimport memchr, strspn
 
 from leaves_py.readers.parsing._numbers cimport Cursor, is_digit, read_double, skip_space
 from leaves_py.readers.parsing._table cimport Column, Table
 
+cdef enum:
+    MAX_DIGITS = 300  # of an integer, so that it can become a float; a longer one is read as one
 
-def parse(bytes data not None, dict layout=None):
-    """The document as Python objects.
+
+class BadJson(ModelError):
+    """`cause` says what is wrong in words that suit any text, and not only a model's file."""
+
+    def __init__(self, message, cause=None):
+        super().__init__(message)
+        self.cause = cause or message
+
+
+def parse(bytes data not None, dict layout=None, Py_ssize_t max_values=PY_SSIZE_T_MAX):
+    """The document as Python objects, of which no value may take more than `max_values`.
 
     `layout` says how to read the lists under some keys, at any depth: with a kind such as "f4" a list of
-    numbers becomes an array, and with a `Table` a list of objects becomes its rows.
+    numbers becomes an array, with a `Table` a list of objects becomes its rows, and a `ListReader` makes
+    of it what it likes.
     """
-    cdef Parser parser = Parser(data)
+    cdef Parser parser = Parser.__new__(Parser, data, max_values)
     document = parser.value(layout or {})
     parser.peek()
     if parser.p != parser.end:
-        raise parser.fault("the end of the file")
+        raise parser.fault("the end of the text")
     return document
+
+
+cdef class ListReader:
+    cdef read(self, Parser parser):
+        """Pass the list that starts at the parser's place, and give what stands for it."""
+        raise NotImplementedError
 
 
 @cython.final
 cdef class Parser:
     """Every scan stops at a NUL, and `bytes` end with one."""
 
-    cdef bytes data
-    cdef Cursor p, end
-
-    def __cinit__(self, bytes data):
-        self.data = data
+    def __cinit__(self, bytes data not None, Py_ssize_t max_values=PY_SSIZE_T_MAX):
+        self.data, self.max_values = data, max_values
         self.p = data
         self.end = self.p + len(data)
 
     cdef fault(self, str expected):
         if self.p >= self.end:
-            return ModelError("the JSON ends too early: the file is cut short; copy or download it again")
+            cause = "the JSON ends too early"
+            return BadJson(f"{cause}: the file is cut short; copy or download it again", cause)
         offset = self.p - <Cursor>self.data
         line = self.data.count(b"\n", 0, offset) + 1
         found = self.data[offset:offset + 12]
-        return ModelError(
-            f"the JSON is damaged at byte {offset} (line {line}): expected {expected}, found {found!r}"
-        )
-
-    cdef inline uint8_t peek(self) noexcept:
-        self.p = skip_space(self.p)
-        return self.p[0]
-
-    cdef inline bint accept(self, uint8_t mark) noexcept:
-        cdef bint found = self.peek() == mark
-        self.p += found
-        return found
-
-    cdef inline int expect(self, uint8_t mark) except -1:
-        if not self.accept(mark):
-            raise self.fault(repr(chr(mark)))
-        return 0
-
-    cdef inline bint accept_word(self, const char* word, size_t length) noexcept:
-        cdef bint found = strncmp(<const char*>self.p, word, length) == 0
-        self.p += length * found
-        return found
+        cause = f"at byte {offset} (line {line}): expected {expected}, found {found!r}"
+        return BadJson(f"the JSON is damaged {cause}", cause)
 
     cdef Cursor quoted(self, Py_ssize_t* length) except NULL:
         """Pass a string. Returns its text, with any escapes still in it."""
@@ -85,11 +83,12 @@ cdef class Parser:
         cdef Cursor first = self.quoted(&length)
         try:
             text = first[:length].decode()
-            if "\\" not in text:
+            if memchr(first, c"\\", length) == NULL:
                 return text
-            import json
+            with importing:
+                import json
 
-            return json.loads(f'"{text}"')
+            return json.decoder.scanstring(text + '"', 0)[0]
         except ValueError:
             self.p = first
             raise self.fault("a string in UTF-8") from None
@@ -101,7 +100,9 @@ cdef class Parser:
         cdef Cursor first = self.p
         self.p = read_double(first, &number)
         cdef Py_ssize_t length = self.p - first
-        if 0 < length <= 20 and <Py_ssize_t>strspn(<const char*>first, b"-0123456789") == length:
+        if 0 < length <= MAX_DIGITS and <Py_ssize_t>strspn(<const char*>first, b"-0123456789") == length:
+            if length < 16:  # exact as a double
+                return <int64_t>number
             return int(first[:length])
         if length:
             return number
@@ -115,8 +116,12 @@ cdef class Parser:
 
     cdef value(self, dict layout):
         cdef list parents = []
+        cdef Py_ssize_t room = self.max_values
         container = key = None
         while True:
+            room -= 1
+            if room < 0:
+                raise BadJson(f"the JSON holds more than the limit of {self.max_values:,} loose values")
             if self.peek() == c"[" and key in layout:
                 item = self.bulk(key, layout[key])
             elif self.p[0] in b"[{":
@@ -150,6 +155,8 @@ cdef class Parser:
 
     cdef bulk(self, str key, kind):
         cdef Column column
+        if isinstance(kind, ListReader):
+            return (<ListReader>kind).read(self)
         if not isinstance(kind, Table):
             column = Column(key, kind)
             if not self.numbers(column):
@@ -247,5 +254,5 @@ cdef class Parser:
 
 cdef int check_depth(Py_ssize_t depth) except -1:
     if depth >= MAX_NESTING:
-        raise ModelError(f"the JSON is nested deeper than the limit of {MAX_NESTING:,} levels")
+        raise BadJson(f"the JSON is nested deeper than the limit of {MAX_NESTING:,} levels")
     return 0

@@ -88,6 +88,8 @@ def test_a_long_nested_tensor(client):
         ("{}", "`rows`"),
         (b'{"rows": [{"city": "\xff"}]}', "not valid"),
         ('{"rows": [{"a": ' + "[" * 100_000, "not valid"),
+        ('{"x": [' + "[]," * 600_000 + "1]}", "limit of 524,288"),
+        ({"rows": [ROW], "instances": [ROW]}, "either"),
         ({"rows": ROW}, "Expected `array`"),
         ({"rows": [1, 2]}, "rows[0]"),
         ({"rows": [ROW], "raw": True}, "unknown field `raw`"),
@@ -124,6 +126,16 @@ def binary(size, **changes):
         ([MATRIX | {"shape": [-1, 6]}], b"", "shape"),
         ([MATRIX | {"shape": [2, 3]}], b"", "6"),
         ([MATRIX | {"datatype": "INT8", "data": [300] * 6}], b"", "300"),
+        ([MATRIX | {"datatype": "UINT8", "data": [-1] * 6}], b"", "-1"),
+        ([MATRIX | {"datatype": "INT64", "data": [2**63] * 6}], b"", str(2**63)),
+        ([MATRIX | {"datatype": "BOOL", "data": [1] * 6}], b"", "Expected `bool`"),
+        ([MATRIX | {"shape": [2, 6], "data": [[1] * 5, [1] * 7]}], b"", "row 1 of its data has 7"),
+        ([MATRIX | {"shape": [2, 6], "data": [[1] * 2] * 6}], b"", "nested as [6, 2]"),
+        ([MATRIX | {"shape": [2, 6], "data": [[1] * 6, *[1] * 6]}], b"", "mixes rows"),
+        ([MATRIX | {"data": [1, [1] * 5]}], b"", "list of such lists"),
+        ([MATRIX | {"data": [[[1]] * 6]}], b"", "list of such lists"),
+        ([MATRIX | {"datatype": "BYTES", "shape": [2, 1], "data": [["a", "b"], []]}], b"", "row 1"),
+        ([binary(48)], bytes(48), "both"),
         ([MATRIX | {"datatype": "INT32"}], b"", "Expected `int`"),
         ([MATRIX | {"data": ["1"] * 6}], b"", "got `str`"),
         ([MATRIX | {"data": None}], b"", "needs a list"),
@@ -154,6 +166,7 @@ def test_other_refusals(client, monkeypatch):
         (client.post(predict, content=iter([bytes(5 << 20)])), 413, "4,194,304 bytes"),
         (client.post("/models/churn/explain", json={"rows": [ROW] * 2}), 413, "14 values"),
         (client.post(infer, headers={"Inference-Header-Content-Length": "9"}), 400, "within the body"),
+        (client.post(infer, content=json.dumps({"inputs": [MATRIX], "id": "\ud800"})), 400, "id"),
         (client.post(infer, json={"inputs": [MATRIX], "outputs": [{"name": "y"}]}), 400, "no output 'y'"),
     ]:
         assert response.status_code == status
@@ -170,7 +183,7 @@ def test_mounted_in_another_app_with_metrics():
         (sample.name, sample.labels.get("status") or sample.labels.get("le")): sample.value
         for family in text_string_to_metric_families(client.get("/trees/metrics").text)
         for sample in family.samples
-        if (sample.labels["model"], sample.labels["endpoint"]) == (name, "predict")
+        if (sample.labels.get("model"), sample.labels.get("endpoint")) == (name, "predict")
     }
     assert samples["leaves_requests_total", "200"] == 2
     assert samples["leaves_requests_total", "400"] == 1

@@ -1,22 +1,19 @@
 """`leaves-py serve` as a process: Triton's client, limits, workers and shutdown."""
 
-import asyncio
 import json
 import socket
-import time
-from concurrent.futures import ThreadPoolExecutor
-from threading import Event
 
 import httpx
 import numpy as np
+import pandas as pd
 import psutil
 import pytest
 import tritonclient.http as triton
-from starlette.testclient import TestClient
 from tritonclient.utils import InferenceServerException, np_to_triton_dtype
 
 import leaves_py
-from leaves_py.serving import app, create_app, rows
+from leaves_py.cli import main
+from tests.serving.running import wait_until
 from tests.shipping.samples import (
     CHURN,
     REVENUE,
@@ -62,13 +59,6 @@ def start_request(address, length):
     return connection, connection.recv(1000)
 
 
-def wait_until(condition):
-    deadline = time.monotonic() + 300
-    while not condition():
-        assert time.monotonic() < deadline
-        time.sleep(0.02)
-
-
 def test_health_and_metadata(client):
     assert client.is_server_live()
     assert client.is_server_ready()
@@ -82,7 +72,8 @@ def test_health_and_metadata(client):
 
 @pytest.mark.parametrize("binary", [True, False])
 def test_a_tensor_for_each_feature(client, binary):
-    frame = customers().dropna(subset="city")
+    frame = customers()
+    assert frame["city"].isna().any()
     inputs = [tensor(name, np.array(frame[[name]]), binary) for name in reversed(ROW)]
     outputs = [triton.InferRequestedOutput(name, binary) for name in ("prediction", "class", "shap")]
     result = client.infer("segment", inputs, outputs=outputs, request_id="a")
@@ -93,6 +84,15 @@ def test_a_tensor_for_each_feature(client, binary):
     np.testing.assert_allclose(
         result.as_numpy("shap").sum(axis=1), trainer_predicts(SEGMENT, frame, raw_score=True)
     )
+
+
+@pytest.mark.parametrize("binary", [True, False])
+def test_missing_labels_and_infinities(client, binary):
+    frame = pd.DataFrame([ROW] * 4).assign(age=[np.inf, -np.inf, np.nan, 1], city=None)
+    inputs = [tensor(name, np.array(frame[name]), binary) for name in ROW if name != "city"]
+    inputs.append(tensor("city", np.array([None, np.nan, pd.NA, ""], object), binary))
+    found = client.infer("churn", inputs).as_numpy("prediction")
+    np.testing.assert_array_equal(found, leaves_py.load(CHURN).predict(frame.to_dict("records")))
 
 
 @pytest.mark.parametrize("dtype", [np.float16, np.float32, np.float64, np.int32, np.uint8])
@@ -111,38 +111,6 @@ def test_a_body_past_the_limit_is_refused_unread(address):
     connection, answer = start_request(address, (32 << 20) + 1)
     connection.close()
     assert answer.startswith(b"HTTP/1.1 413")
-
-
-def test_health_is_answered_while_a_large_request_is_scored(monkeypatch):
-    scoring, checked, compute = Event(), Event(), rows.compute
-
-    def held(*arguments):
-        scoring.set()
-        assert checked.wait(300)
-        return compute(*arguments)
-
-    monkeypatch.setattr(rows, "compute", held)
-    with TestClient(create_app({"churn": leaves_py.load(CHURN)})) as client, ThreadPoolExecutor() as pool:
-        large = pool.submit(client.post, "/models/churn/predict", json={"rows": [ROW] * 1000})
-        assert scoring.wait(300)
-        assert client.get("/v2/health/live").status_code == 200
-        checked.set()
-        assert large.result().status_code == 200
-
-
-def test_a_large_body_that_stops_arriving_gives_up_its_turn(monkeypatch):
-    monkeypatch.setattr(app, "READ_SECONDS", 0.01)
-    sent, pieces = [], [{"type": "http.request", "body": bytes(2 << 20), "more_body": True}]
-
-    async def receive():
-        return pieces.pop() if pieces else await asyncio.Event().wait()
-
-    async def send(message):
-        sent.append(message)
-
-    scope = {"type": "http", "method": "POST", "path": "/models/churn/predict", "headers": []}
-    asyncio.run(create_app({"churn": leaves_py.load(CHURN)})(scope, receive, send))
-    assert sent[0]["status"] == 408
 
 
 @pytest.mark.parametrize("workers", [1, 2])
@@ -181,6 +149,12 @@ def test_workers_are_replaced_share_metrics_and_end_with_their_parent():
         process.stderr.read()  # ends when the last worker does
 
 
-def test_refusals_at_start(refused, address):
-    assert "both be named 'churn'" in refused("serve", CHURN, CHURN)
-    assert "in use" in refused("serve", CHURN, "--port", address.split(":")[1])
+def test_a_port_in_use(address, capfd):
+    assert main(["serve", str(CHURN), "--port", address.split(":")[1]]) == 1
+    assert "in use" in capfd.readouterr().err
+
+
+def test_a_log_that_no_one_reads_holds_up_no_request():
+    with serve(CHURN) as (_, address), httpx.Client(trust_env=False, timeout=120) as http:
+        for _ in range(200):
+            assert http.get(f"http://{address}/{'x' * 1000}").status_code == 404

@@ -1,7 +1,9 @@
 """Every recipe in docs/recipes.md."""
 
+import json
 import os
 import shlex
+import shutil
 
 import catboost
 import httpx
@@ -40,6 +42,23 @@ def test_gunicorn(tmp_path):
         answer = httpx.post(f"http://{address}", json=ROW, timeout=None, trust_env=False).json()
         assert len(psutil.Process(process.pid).children()) >= 2
     assert_close([answer["churn"]], EXPECTED)
+
+
+def test_the_command_of_the_container(tmp_path):
+    lines = dict(line.split(" ", 1) for line in recipe(PAGE, "A container", "dockerfile").splitlines())
+    here = (
+        lines["ENV"]
+        .replace("/opt/ml/model", str(tmp_path))
+        .replace("0.0.0.0", "127.0.0.1")
+        .replace("8080", "0")
+    )
+    shutil.copy(CHURN, tmp_path)
+    environment = os.environ | dict(setting.split("=") for setting in here.split())
+    with server("leaves_py", *json.loads(lines["CMD"]), cwd=ROOT, env=environment) as (_, address):
+        answer = httpx.post(
+            f"http://{address}/invocations", json={"instances": [ROW]}, timeout=None, trust_env=False
+        )
+    assert_close(answer.json()["predictions"], EXPECTED)
 
 
 @pytest.mark.parametrize(
