@@ -98,6 +98,3 @@ def read_ensemble(source: object, **options: Any) -> Ensemble:
 
         return with_load_options(ensemble, **given)
     return ensemble
-
-
-read = read_object = read_ensemble

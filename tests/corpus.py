@@ -47,7 +47,7 @@ class Case:
         return frame
 
     def ensemble(self):
-        return loading.read(self.path.read_bytes())
+        return loading.read_ensemble(self.path.read_bytes())
 
     def load(self, **options):
         """The model, given the frame's labels where XGBoost (before 3.1) stored none and used its codes."""

@@ -35,7 +35,7 @@ class Budget:
         if n_bytes > self.unpacked_left:
             raise ModelError(
                 f"the file's bytes unpack to more than the limit of {self.unpacked_left + self._unpacked:,}; "
-                "if it is a model, unpack it first"
+                "if it is a model, extract it first"
             )
         self._unpacked += n_bytes
 

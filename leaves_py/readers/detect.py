@@ -14,7 +14,7 @@ from leaves_py.forest import limits
 from leaves_py.forest.ensemble import Ensemble
 from leaves_py.readers import NotAModel, xgboost
 from leaves_py.readers.budget import Budget
-from leaves_py.readers.objects.records import Record
+from leaves_py.readers.objects.records import PICKLE, Record
 from leaves_py.readers.xgboost import binary
 from leaves_py.runtime.lazy import importing
 
@@ -47,13 +47,6 @@ def _json_with(*keys: bytes) -> Callable[[bytes], object]:
     return lambda data: is_object(data) and (found := re.search(mark, data)) and found[1] in keys
 
 
-# Protocols 2 to 5 announce themselves. Protocols 0 and 1 open with a global or a container.
-_PICKLE = (
-    rb"\x80[\x02-\x05][\x95\x8c\x8f(\]})cXCBUKMJGN\x88\x89]"
-    rb"|\({0,9}[ci][\w.]{1,200}\r?\n[\w.]{1,200}\r?\n"
-    rb"|\({1,9}[dl]p[01]\r?\n|\({0,9}[\]}]q[\x00\x01]"
-    rb"|\({1,9}(V|S')[^\n]{0,200}\np[01]\r?\n"
-)
 _CODEC, _ARCHIVE = "unpack.codecs.from_", "unpack.archives.read_"
 
 # A tar begins with any name, and an old XGBoost model with any float, so they come before short marks.
@@ -71,7 +64,7 @@ FORMATS = (
     Format("XGBoost model", "model", _json_with(b"learner"), "xgboost.read"),
     Format("LightGBM model", "model", _json_with(*_LIGHTGBM_KEYS), "lightgbm.json_format.read"),
     Format("CatBoost model", "model", _json_with(*_CATBOOST_KEYS), "catboost.read_json"),
-    Format("pickle", "objects", _starts(_PICKLE), "objects.machine.run"),
+    Format("pickle", "objects", PICKLE.match, "objects.machine.run"),
     Format("NumPy file", "objects", _starts(rb"\x93NUMPY"), "objects.npy.read"),
     Format("Unicode text", "bytes", _starts(rb"\xef\xbb\xbf|\xff\xfe|\xfe\xff"), _CODEC + "marked_text"),
     # Of the two marks that are also text, "x^", what follows is not.
@@ -108,7 +101,7 @@ class File(Record):
                 self.data, self.format, self.budget = data, found, budget
                 return
             data = found.function()(data, budget)
-        raise ModelError(f"the file is packed more than {limits.MAX_CODECS} times over; unpack it first")
+        raise ModelError(f"the file is packed more than {limits.MAX_CODECS} times over; extract it first")
 
     @property
     def holds(self) -> str | None:

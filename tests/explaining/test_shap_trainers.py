@@ -128,7 +128,7 @@ def test_catboost_lossguide_against_enumeration():
     X, y = table()
     booster, X = catboost_model(X, y, [], iterations=3, grow_policy="Lossguide"), X[:20]
     found, raw = leaves_py.load(booster).explain(X), booster.predict(X)
-    values = by_enumeration(partial(expected_score, loading.read_object(booster), X), N_FEATURES)[0]
+    values = by_enumeration(partial(expected_score, loading.read_ensemble(booster), X), N_FEATURES)[0]
     theirs = booster.get_feature_importance(catboost.Pool(X), type="ShapValues")
     assert_close(found.values, values, raw, np.float64)
     assert_close(found.base_values, theirs[:, -1], raw, np.float64)

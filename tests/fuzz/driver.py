@@ -3,6 +3,7 @@
 `tests.fuzz.run` starts it for each reader, on a build with AddressSanitizer.
 """
 
+import os
 import random
 import sys
 import warnings
@@ -15,6 +16,7 @@ SLOWDOWN = 10  # by the sanitizer and the counting of branches
 
 def main():
     target, folder, *options = sys.argv[1:]
+    os.environ.pop("LD_PRELOAD", None)  # a program that a trainer starts could not load the mutator
     with atheris.instrument_imports(include=["leaves_py"]):
         from tests.fuzz import mutations, targets
 

@@ -142,7 +142,7 @@ def test_reading_leaks_no_reference():
 
 
 def test_an_encoder_frees_its_model_without_the_cycle_collector():
-    ensemble = loading.read_object(shop.booster("lightgbm"))
+    ensemble = loading.read_ensemble(shop.booster("lightgbm"))
     encoder, alive = leaves_py.Model(ensemble)._encoder, weakref.ref(ensemble.schema)
     encoder.at_once(ROW)
     gc.disable()

@@ -13,6 +13,8 @@ from leaves_py import ModelError
 from tests import corpus, damage
 from tests.fuzz import mutations, targets
 
+pytestmark = pytest.mark.usefixtures("a_gigabyte_at_most")
+
 SELF_CHECKING = [
     corpus.named(name)
     for name in (

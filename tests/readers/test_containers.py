@@ -1,6 +1,7 @@
 """Dicts, lists, archives and directories round a model, and `unpack`."""
 
 import bz2
+import functools
 import gzip
 import io
 import json
@@ -11,7 +12,10 @@ import shutil
 import types
 import zlib
 from pathlib import Path
+from typing import NamedTuple
 
+import cloudpickle
+import dill
 import joblib
 import lightgbm
 import lz4.frame
@@ -23,7 +27,7 @@ import xgboost
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.ensemble import RandomForestRegressor
 from sklearn.model_selection import KFold
-from sklearn.preprocessing import Normalizer, StandardScaler
+from sklearn.preprocessing import LabelEncoder, Normalizer, StandardScaler
 
 import leaves_py
 from leaves_py import InputError, ModelError
@@ -99,14 +103,54 @@ def test_anything_that_may_change_the_answers_is_refused(writer, other):
 
 @pytest.mark.parametrize("writer", WRITERS)
 def test_the_remedy_for_a_crowded_container(writer):
+    on_scaled = RandomForestRegressor(2, max_depth=3, random_state=0).fit(SCALER.transform(X), Y)
+    model = followed(WRITERS[writer]([SCALER, {"model": on_scaled}]))
+    assert_array_equal(model.predict(X), on_scaled.predict(SCALER.transform(X)))
     assert_array_equal(followed(WRITERS[writer]((FOREST, BOOSTER))).predict(X), FOREST.predict(X))
 
 
-def test_the_attributes_of_a_class_of_ones_own_are_parts():
-    source = pickle.dumps(Predictor(FOREST))
-    with pytest.raises(ModelError, match=r"Predictor, which is not a supported model"):
-        leaves_py.load(source)
-    assert_is_the_forest(leaves_py.unpack(source)["model"])
+@pytest.mark.parametrize("writer", WRITERS)
+def test_the_remedy_for_a_bundle_with_an_encoder_for_each_column(writer):
+    rows = pd.DataFrame({"size": X[:, 0], "plan": np.where(X[:, 1] > 5, "pro", "free")})
+    coded = rows.assign(plan=(encoder := LabelEncoder()).fit_transform(rows["plan"]))
+    scaled = (scaler := StandardScaler()).fit_transform(coded)
+    forest = RandomForestRegressor(2, random_state=0).fit(scaled, Y)
+    model = followed(WRITERS[writer]({"model": forest, "scaler": scaler, "encoders": {"plan": encoder}}))
+    assert_array_equal(model.predict(rows), forest.predict(scaled))
+
+
+@pytest.mark.parametrize("write", [lambda value: value, pickle.dumps, dumped, dill.dumps])
+def test_a_transformer_is_found_wherever_it_is_kept(write):
+    hidden = [pd.Series({"a": SCALER}), np.array([SCALER]), {SCALER}, SCALER.transform]
+    for other in (*hidden, functools.partial(np.add, 1)):
+        with pytest.raises(ModelError, match="nothing says how they go together"):
+            leaves_py.load(write({"model": FOREST, "other": other}))
+    days = pd.Series(pd.date_range("2020", periods=3).date)
+    assert_is_the_forest(write([FOREST, days, pd.Series(["a", None]), {1, 2}, range(3), np.zeros(2, "i4,O")]))
+
+
+@pytest.mark.parametrize("write", [pickle.dumps, dumped, functools.partial(dumped, compress=3)])
+def test_several_pickles_in_one_file(write):
+    assert_is_the_forest(write(["a", "b", "c"]) + write(FOREST))
+    with pytest.raises(ModelError, match=r"0 \(RandomForestRegressor\), 1 \(StandardScaler\)"):
+        leaves_py.load(write(FOREST) + write(SCALER))
+    assert_is_the_forest(pickle.dumps(FOREST) + b"\r\n")
+
+
+class Pair(NamedTuple):
+    version: int
+    model: object
+
+
+@pytest.mark.parametrize("write", [pickle.dumps, dill.dumps, cloudpickle.dumps])
+def test_the_remedy_for_a_class_of_ones_own(write):
+    class Local:
+        def __init__(self):
+            self.models = [FOREST]
+
+    for holder in (Predictor(FOREST), Pair(1, FOREST), {"in": Predictor(FOREST)}):
+        assert_array_equal(followed(write(holder)).predict(X), FOREST.predict(X))
+    assert_array_equal(followed(cloudpickle.dumps(Local())).predict(X), FOREST.predict(X))
 
 
 def test_a_part_can_be_loaded_any_number_of_times(monkeypatch):

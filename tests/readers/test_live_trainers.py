@@ -146,13 +146,19 @@ def test_cover_and_gain_are_the_trainers():
         return np.bincount(trees.feature, values, minlength=5)
 
     for content in (files := xgboost_case("pruned", 0)[0]):
-        booster, trees = xgboost.Booster(model_file=bytearray(files[1])), loading.read(content).forest.trees
+        booster, trees = (
+            xgboost.Booster(model_file=bytearray(files[1])),
+            loading.read_ensemble(content).forest.trees,
+        )
         for kind, values in (("total_gain", trees.gain), ("total_cover", trees.split_cover)):
             scores = booster.get_score(importance_type=kind)
             assert_allclose(totals(trees, values), [scores.get(f"f{i}", 0) for i in range(5)], rtol=1e-5)
         assert trees.leaf_cover.sum() == 5 * 600
     for content in (files := lightgbm_case("plain", 0)[0]):
-        booster, trees = lightgbm.Booster(model_str=files[0].decode()), loading.read(content).forest.trees
+        booster, trees = (
+            lightgbm.Booster(model_str=files[0].decode()),
+            loading.read_ensemble(content).forest.trees,
+        )
         assert_allclose(totals(trees, trees.gain), booster.feature_importance("gain"))
         assert trees.leaf_cover.sum() == trees.split_cover[trees.split_starts[:-1]].sum() == 5 * 600
 

@@ -1,7 +1,6 @@
 """A damaged pickle loads or raises `ModelError`, in time and memory that fit its size."""
 
 import bz2
-import contextlib
 import copy
 import gzip
 import lzma
@@ -22,8 +21,11 @@ from leaves_py.readers import budget
 from leaves_py.readers.detect import File
 from leaves_py.readers.objects import machine
 from leaves_py.readers.objects.records import Record
+from tests.fuzz.targets import loaded_in_time
 from tests.readers.test_pickles import FIXTURES, WRITERS
 from tests.sklearn_cases import data
+
+pytestmark = pytest.mark.usefixtures("a_gigabyte_at_most")
 
 PACKERS = [zlib.compress, gzip.compress, bz2.compress, lzma.compress, lz4.frame.compress]
 SAMPLES = [
@@ -61,8 +63,7 @@ def forest():
 def test_a_file_cut_short_is_refused(forest, writer):
     content = WRITERS[writer](forest)
     for size in [*range(0, len(content), len(content) // 20), len(content) - 1]:
-        with pytest.raises(ModelError):
-            leaves_py.load(content[:size])
+        assert loaded_in_time(content[:size]) is None
 
 
 @pytest.mark.parametrize("name", SAMPLES)
@@ -72,8 +73,7 @@ def test_changed_bytes(name):
         for _ in range(60):
             content, at = bytearray(original), rng.randrange(len(original))
             content[at : at + rng.choice([1, 1, 1, 0, 9])] = rng.randbytes(1)
-            with contextlib.suppress(ModelError):
-                assert leaves_py.load(content).n_trees > 0
+            assert (model := loaded_in_time(content)) is None or model.n_trees > 0
 
 
 def places(value, seen):
@@ -192,7 +192,7 @@ DOUBLING = b"2\x86" * 200  # a tuple of 2**200 leaves, each level holding the la
         (b"]\x8b\xff\xff\xff\x7f", "damaged"),
         (b"\x95" + HUGE + b"].", "found list"),
         (b"})" + DOUBLING + b"Ns.", "found dict"),
-        (b"\x8f()" + DOUBLING + b"\x90.", "found set"),
+        (b"\x8f()" + DOUBLING + b"\x90.", "nested deeper"),
         (b"]00.", "stack is empty"),
         (b"]\x82\x01.", "outside the file"),
     ],

@@ -18,18 +18,25 @@ _BOOSTERS = {
     "lightgbm": (r"(Dask)?LGBM(Model|Classifier|Regressor|Ranker)|Booster", boosters.read_lightgbm),
     "catboost": (r"CatBoost(Classifier|Regressor|Ranker)?", boosters.read_catboost),
 }
+_TRANSFORMERS = ("sklearn.preprocessing.", "sklearn.impute.", "sklearn.compose._column_transformer.")
 _METHODS = ("predict", "predict_proba", "decision_function", "score_samples")
 
 
 def read(part: Part) -> Ensemble:
     """Read a fitted model. The `Ensemble` shares no memory with a live one."""
     if (reader := reader_of(part)) is None:
+        if part.class_name.startswith(_TRANSFORMERS):
+            raise ModelError(
+                f"found {part.class_name}, which is a transformer and not a supported model. Load the "
+                "model, and give this one in preprocess=, or as classes= or target= if it is the target's."
+            )
         raise ModelError(
             f"found {part.class_name}, which is not a supported model. Use an XGBoost, LightGBM or CatBoost "
             "model or one of scikit-learn's tree models, alone or in a pipeline or wrapper, and not a "
             "subclass that predicts in its own way."
         )
-    if replaced := [name for name in _METHODS if name in part.state]:
+    own = {*part.state, *getattr(part.value, "__dict__", ())}  # CatBoost leaves these out of its state
+    if replaced := [name for name in _METHODS if name in own]:
         raise ModelError(f"the {part.path} was given its own `{replaced[0]}`, which cannot be read")
     part.budget.count_model(part.value)
     with np.errstate(all="ignore"):  # damaged numbers end as NaN, which `Ensemble` refuses

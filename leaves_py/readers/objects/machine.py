@@ -14,7 +14,7 @@ from typing import Any
 from leaves_py.errors import ModelError
 from leaves_py.readers.budget import Budget
 from leaves_py.readers.objects.ndarrays import is_joblib_array, joblib_size
-from leaves_py.readers.objects.records import Global, Record, as_key, named
+from leaves_py.readers.objects.records import PICKLE, Global, Record, as_key, named
 
 _MAX_INTEGER_BITS = 512
 
@@ -30,12 +30,15 @@ _INDIRECT = {"copyreg._reconstructor", "copy_reg._reconstructor", "copyreg.__new
 
 
 def run(data: bytes, budget: Budget) -> Any:
-    """The value of the first pickle in `data`."""
-    machine = _Machine(data, io.BytesIO(data), budget.steps_left + 1, nested=False)
-    try:
-        return machine.run()
-    finally:
-        budget.count_steps(budget.steps_left + 1 - machine.steps_left)  # which raises if they ran out
+    """The value of a pickle. Several that were dumped into one file give a list."""
+    stream, values = io.BytesIO(data), list[Any]()
+    while not values or PICKLE.match(data, stream.tell()):
+        machine = _Machine(data, stream, budget.steps_left + 1, nested=False)
+        try:
+            values.append(machine.run())
+        finally:
+            budget.count_steps(budget.steps_left + 1 - machine.steps_left)  # which raises if they ran out
+    return values if len(values) > 1 else values[0]
 
 
 class _Machine:
@@ -199,8 +202,8 @@ def _call(function: object, args: object) -> Record | Global:
             return Record(name, args)
         # cloudpickle and dill write out a class that cannot be imported, which is then the user's own.
         case Record(maker, (_, name, *_)), _ if maker.endswith(("_skeleton_class", "_create_type")):
-            return Record(named("__main__", name).name)
-    return Record("a computed call")
+            return Record(named("__main__", name).name, args)
+    return Record("a computed call", args)
 
 
 def _unquoted(line: bytes) -> bytes:

@@ -22,7 +22,7 @@ __all__ = ["Budget", "Part", "Source"]
 
 _BYTES_A_PART, _BYTES_A_FIELD = 64, 16
 
-_LIBRARIES = {"sklearn", "xgboost", "lightgbm", "catboost", "imblearn", "category_encoders", "feature_engine"}
+LIBRARIES = {"sklearn", "xgboost", "lightgbm", "catboost", "imblearn", "category_encoders", "feature_engine"}
 _ABSTRACT = re.compile(r"_?Base|.*Mixin|_[A-Z]")
 # A class that replaces a method whose name starts like this may answer differently from its base.
 _ANSWERING = re.compile(
@@ -115,7 +115,7 @@ class Part:
         else:
             kind: Any = _deciding_class(type(value))
             try:
-                known = kind.__module__.partition(".")[0] in _LIBRARIES
+                known = kind.__module__.partition(".")[0] in LIBRARIES
                 state = kind.__getstate__(value) if known else getattr(value, "__dict__", None)
             except ValueError as error:
                 raise ModelError(f"the {self.path} cannot save itself; is it trained? {error}") from error
@@ -283,7 +283,7 @@ def _size(value: object) -> int:
 def _deciding_class(kind: type) -> type:
     """The library's class that `kind` comes from, unless a class on the way may answer in its own way."""
     for place, base in enumerate(kind.__mro__):
-        if str(base.__module__).partition(".")[0] in _LIBRARIES:
+        if str(base.__module__).partition(".")[0] in LIBRARIES:
             if not _ABSTRACT.match(base.__name__):
                 return base
         elif place < len(kind.__mro__) - 2:

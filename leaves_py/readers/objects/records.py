@@ -1,11 +1,19 @@
 """What a pickle's globals and calls become in place of being imported and run."""
 
+import re
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 MAX_NAME = 256  # characters in the name of a global, or in a key that a dict hashes
+# Protocols 2 to 5 announce themselves. Protocols 0 and 1 open with a global or a container.
+PICKLE = re.compile(
+    rb"\x80[\x02-\x05][\x95\x8c\x8f(\]})cXCBUKMJGN\x88\x89]"
+    rb"|\({0,9}[ci][\w.]{1,200}\r?\n[\w.]{1,200}\r?\n"
+    rb"|\({1,9}[dl]p[01]\r?\n|\({0,9}[\]}]q[\x00\x01]"
+    rb"|\({1,9}(V|S')[^\n]{0,200}\np[01]\r?\n"
+)
 
 
 @dataclass(frozen=True, slots=True, eq=False)

@@ -1,6 +1,7 @@
 """What dicts, lists, folders, pipelines and wrappers hold, and the one model among the first three."""
 
 import os
+import re
 from collections.abc import Iterator
 from typing import Any
 
@@ -13,19 +14,24 @@ from leaves_py.readers import NotAModel
 from leaves_py.readers.budget import Budget
 from leaves_py.readers.detect import File
 from leaves_py.readers.objects import estimators
+from leaves_py.readers.objects.frames import SERIES
 from leaves_py.readers.objects.members import members
 from leaves_py.readers.objects.ndarrays import BYTES, as_bytes
-from leaves_py.readers.objects.parts import Part
+from leaves_py.readers.objects.parts import LIBRARIES, Part
 from leaves_py.readers.objects.records import Global, Key, Record
 from leaves_py.readers.unpack.directories import Folder, SparkModel, Unreadable, read_directory
 from leaves_py.readers.unpack.files import file_of
+from leaves_py.readers.unpack.refusals import Held, crowded, foreign
 
 _SCALARS = (str, int, float, type(None), np.generic)
 # Objects of these packages are data or reports. Any other object beside a model may belong in front of it.
-_DATA = {
-    *("argparse", "builtins", "datetime", "decimal", "fractions", "pathlib", "re", "types", "uuid"),
-    *("joblib", "matplotlib", "numpy", "optuna", "packaging", "pandas", "polars", "pyarrow", "scipy", "shap"),
-}
+_DATA = re.compile(
+    r"(argparse|datetime|decimal|fractions|pathlib|re|uuid|zoneinfo)\..*"
+    r"|((sklearn\.externals\.)?joblib|matplotlib|numpy|optuna|packaging|pandas|polars|pyarrow|scipy|shap)\..*"
+    r"|builtins\.((frozen)?set|x?range|slice|complex|type)|dill\._dill\._(create_array|eval_repr)"
+)
+# These are mostly data too, but their items can be anything.
+_COLLECTION = re.compile(r".*\.((frozen)?set|ndarray|_reconstruct|_create_array|NumpyArrayWrapper|Series)")
 _STATELESS = {"Binarizer", "FeatureHasher", "FunctionTransformer", "HashingVectorizer", "Normalizer"}
 _PICKLED_MODEL = "leaves_py.loading.load"
 
@@ -52,40 +58,62 @@ def contents(part: Part) -> dict[Any, Part]:
     require_object(part)
     if found := members(part):
         return found
-    if _is_container(part) or (part.state and not isinstance(part.value, File)):
-        return {name: _child(part, name, value) for name, value in _entries(part)}
+    if not isinstance(part.value, File | SparkModel):
+        found = {name: _child(part, name, value) for name, value in _entries(part)}
+        if found or _is_container(part):
+            return found
     raise ModelError(f"found {part.class_name}, which has no parts to unpack; give it to `load` as it is")
 
 
 def read(part: Part) -> Ensemble:
     """The model that a part is, or that it holds with nothing else that could change its answers."""
     if not _is_container(part):
-        return _read_one(part, ())
-    found = list(_survey(part, (), {}))
-    if len(found) > 1:
-        found = [(names, inner) for names, inner in found if not _is_lookalike(inner)]
-    models = [(names, inner) for names, inner in found if _is_model(inner)]
+        return _read_one(Held((), part))
+    found, models = _held(part)
     if not found:
         raise NotAModel(f"found {part.class_name}, which is not a supported model and holds none")
     if len(found) > 1:
-        raise _crowded(part, found, models)
-    names, model = found[0]
+        raise crowded(Held((), part), found, models)
     try:
-        return _read_one(model, names)
+        return _read_one(found[0])
     except ModelError as error:
-        raise type(error)(f"in {_place(names)}: {error}") from None
+        raise type(error)(f"in {found[0].place}: {error}") from None
 
 
-def _read_one(part: Part, names: tuple[Any, ...]) -> Ensemble:
+def _held(part: Part) -> tuple[list[Held], list[Held]]:
+    """What is more than data, and the models among that."""
+    found = list(_survey(part, (), {}))
+    if len(found) > 1:
+        found = [held for held in found if not _is_lookalike(held.part)]
+    return found, [held for held in found if _is_model(held.part)]
+
+
+def _read_one(held: Held) -> Ensemble:
+    part = held.part
     if isinstance(part.value, Unreadable):
         raise ModelError(f"found {part.class_name}: {part.value.reason}")
     if isinstance(part.value, File | SparkModel):
         return part.value.model()
-    return estimators.read(Part(part.value, part.budget, key=_call(names)))
+    if not _is_model(part) and part.class_name.partition(".")[0] not in LIBRARIES:
+        found, models = _held(part)
+        if models:
+            raise foreign(held, found, models)
+    return estimators.read(Part(part.value, part.budget.renewed(), key=held.call()))
 
 
 def _is_container(part: Part) -> bool:
-    return isinstance(part.value, dict | list | tuple | Folder) or part.class_name == "types.SimpleNamespace"
+    if isinstance(part.value, dict | list | tuple | Folder) or part.class_name == "types.SimpleNamespace":
+        return True
+    return _objects_in(part) is not None
+
+
+def _objects_in(part: Part) -> list[Any] | None:
+    """The items of a set, an array or a Series, if any is more than a number or text."""
+    if part.class_name not in ("set", "numpy.ndarray", SERIES):
+        return None
+    found = part.state["values"] if part.class_name == SERIES else getattr(part.value, "contents", part.value)
+    items = list(found.flat) if isinstance(found, np.ndarray) and found.dtype == object else found
+    return items if isinstance(items, list) and not _is_data(items) else None
 
 
 def _is_model(part: Part) -> bool:
@@ -107,6 +135,10 @@ def _entries(part: Part) -> Iterator[tuple[Any, Any]]:
         yield from part.value.opened(part.budget)
     elif isinstance(part.value, list | tuple):
         yield from enumerate(part.value)
+    elif (items := _objects_in(part)) is not None:
+        yield from enumerate(items)
+    elif isinstance(part.value, Record) and not part.state:  # such as a named tuple
+        yield from enumerate(part.value.args)
     else:
         for place, (key, value) in enumerate(part.state.items()):
             name = part.child(key.value if isinstance(key, Key) else key, place).value
@@ -133,20 +165,24 @@ def _child(parent: Part, name: object, value: Any) -> Part:
         return parent.child(Unreadable("unreadable object", error), name)
 
 
-def _survey(
-    part: Part, names: tuple[Any, ...], seen: dict[int, object]
-) -> Iterator[tuple[tuple[Any, ...], Part]]:
+def _survey(part: Part, names: tuple[Any, ...], seen: dict[int, object]) -> Iterator[Held]:
     """Everything in a container, at any depth, that is more than data."""
     if len(names) > limits.MAX_CONTAINER_NESTING:
         raise ModelError(f"containers are nested deeper than the limit of {limits.MAX_CONTAINER_NESTING}")
     for name, value in _entries(part):
-        if isinstance(value, _SCALARS) or id(value) in seen or _is_data(value):
+        if isinstance(value, _SCALARS) or id(value) in seen:
             continue
         seen[id(value)] = value  # kept, so that no other takes its id
+        if (is_data := _is_data(value)) and not _COLLECTION.fullmatch(_kind(value)):
+            continue
         if _is_container(inner := _child(part, name, value)):
             yield from _survey(inner, (*names, name), seen)
-        elif not (_is_data(inner.value) or _is_unfitted(inner)):
-            yield (*names, name), inner
+        elif not (is_data or _is_data(inner.value) or _is_unfitted(inner)):
+            yield Held((*names, name), inner)
+
+
+def _kind(value: object) -> str:
+    return value.name if isinstance(value, Record) else f"{type(value).__module__}.{type(value).__name__}"
 
 
 def _is_data(value: object) -> bool:
@@ -156,12 +192,7 @@ def _is_data(value: object) -> bool:
         return value.name.startswith(("builtins.", "numpy.float", "numpy.int", "pandas."))
     if isinstance(value, list | tuple):
         return all(isinstance(item, _SCALARS) for item in value)
-    if isinstance(value, dict | bytes | bytearray | memoryview) or (
-        callable(value) and not isinstance(value, type)
-    ):
-        return False
-    kind = value.name if isinstance(value, Record) else f"{type(value).__module__}.{type(value).__name__}"
-    return kind.partition(".")[0] in _DATA and kind not in (*BYTES, "types.SimpleNamespace")
+    return (isinstance(value, type) or not callable(value)) and _DATA.fullmatch(_kind(value)) is not None
 
 
 def _is_unfitted(part: Part) -> bool:
@@ -169,46 +200,3 @@ def _is_unfitted(part: Part) -> bool:
     if not part.class_in("sklearn") or part.short_name in _STATELESS or members(part):
         return False
     return not any(isinstance(name, str) and name.endswith("_") for name in part.state)
-
-
-def _call(names: tuple[Any, ...], call: str = "source") -> str:
-    for name in names:
-        call = f"leaves_py.unpack({call})[{name!r}]"
-    return call
-
-
-def _place(names: tuple[Any, ...]) -> str:
-    return "".join(f"[{name!r:.100}]" for name in names) if names[1:] else f"{names[0]!r:.100}"
-
-
-def _crowded(
-    container: Part, found: list[tuple[tuple[Any, ...], Part]], models: list[tuple[tuple[Any, ...], Part]]
-) -> ModelError:
-    def described(names: tuple[Any, ...], part: Part) -> str:
-        reason = f": {part.value.reason}" if isinstance(part.value, Unreadable) else ""
-        return f"{_place(names)} ({part.short_name}{reason})"
-
-    def taken(names: tuple[Any, ...]) -> str:
-        return _call(names[1:], f"parts[{names[0]!r}]")
-
-    held = ", ".join(described(*each) for each in found[:12]) + (", ..." if found[12:] else "")
-    if not models:
-        return ModelError(f"the {container.short_name} holds no supported model, but {held}")
-    others = [(names, part) for names, part in found if not _is_model(part)]
-    encoders = [names for names, part in others if part.class_in("sklearn") == "LabelEncoder"]
-    steps = [names for names, part in others if part.state and names not in encoders]
-    options = f", preprocess=[{', '.join(map(taken, steps[:12]))}]" if steps else ""
-    advice = (
-        " The steps go in the order of training; give a scaler of the target as target=." if steps else ""
-    )
-    if encoders:
-        advice += (
-            f" Give a LabelEncoder of the target as classes={taken(encoders[0])}, and one of a column in "
-            "preprocess=[{column: part}]."
-        )
-    if models[1:]:
-        advice += " For the mean of several models, load each and use `leaves_py.average`."
-    return ModelError(
-        f"the {container.short_name} holds {held}, and nothing says how they go together. Choose with: "
-        f"`parts = leaves_py.unpack(source); model = leaves_py.load({taken(models[0][0])}{options})`.{advice}"
-    )
