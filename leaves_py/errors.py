@@ -12,12 +12,16 @@ class LeavesError(ValueError):
     Attributes:
         cause: The message without its remedy.
         remedy: The message's last sentence, if it says what to write in Python; else "".
-        option: The argument that is at fault or that would mend it, such as ``"unseen"``, or None.
+        option: The argument at fault, or the argument or function that would mend it: ``"unseen"``. Or None.
     """
 
     def __init__(self, cause: str, *, option: str | None = None, remedy: str = "") -> None:
         super().__init__(f"{cause}. {remedy}" if remedy else cause)
         self.cause, self.option, self.remedy = cause, option, remedy
+
+    def within(self, place: str) -> "LeavesError":
+        """The same error, with the file or part in which it arose before its cause."""
+        return type(self)(f"{place}: {self.cause}", option=self.option, remedy=self.remedy)
 
 
 class ModelError(LeavesError):

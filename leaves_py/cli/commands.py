@@ -12,11 +12,13 @@ from typing import Any
 
 import click
 
-from leaves_py.cli.messages import say
-from leaves_py.cli.options import PATH, LoadOptions, file_of, with_load_options
+from leaves_py.cli.messages import printable, say
+from leaves_py.cli.options import PART, PATH, LoadOptions, file_of, opened, with_load_options
 from leaves_py.cli.serve import serve
 from leaves_py.errors import InputError
-from leaves_py.model.outputs import Output
+from leaves_py.loading import unpack
+from leaves_py.model import Model
+from leaves_py.model.outputs import Output, template
 from leaves_py.runtime.extras import needs
 from leaves_py.runtime.threads import available_cpus, checked
 
@@ -140,7 +142,7 @@ def predict(
     near = options.unseen is not None
     request = Request(model=options.load(model), allow_near_labels=near, notes=notes, **table_options)
     wanted: dict[Output, bool] = {
-        "prediction": not (raw or proba),
+        "prediction": not (raw or proba or (classes and _gives_only_classes(request.model))),
         "raw": raw,
         "probability": proba,
         "class": classes,
@@ -164,6 +166,14 @@ def info(model: Path, as_json: bool, options: LoadOptions) -> None:
 
     facts = describe(options.load(model), file_of(model))
     print(json.dumps(facts, indent=2)) if as_json else show(facts)
+
+
+@app.command()
+@click.argument("file")
+def parts(file: str) -> None:
+    """List what a dict, an archive, a pipeline or a wrapper holds, as FILE::NAME."""
+    for name, part in unpack(opened(file)).items():
+        print(printable(f"{file}{PART}{name}"), printable(part.class_name), sep="\t")
 
 
 @app.command()
@@ -199,6 +209,14 @@ def bench(
         from leaves_py.cli.bench import run
 
     run(options, model, rows, threads, seconds, trust_pickle)
+
+
+def _gives_only_classes(model: Model) -> bool:
+    try:
+        template(model, "prediction")
+    except InputError as error:
+        return error.option == "predict_class"
+    return False
 
 
 def _starts_with(path: Path, start: bytes) -> bool:

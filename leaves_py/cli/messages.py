@@ -8,14 +8,22 @@ from leaves_py.errors import LeavesError
 
 # The library's remedies are Python arguments. These are the same ones, as the command takes them.
 REMEDIES = {
+    "background": "Only the library explains such a model, with explain(background=)",
     "categories": (
         "Pass --categories FILE.json, with the labels in training order or a count of plain codes: "
         '{"city": ["oslo", "rome"], "zone": 12}'
     ),
     "dummies": "If get_dummies made them, name the raw columns with --dummies A,B,...",
     "feature_names": "Name the features with --feature-names A,B,...",
+    "predict": "Leave out --proba and --classes",
+    "predict_class": "Pass --classes, without --proba",
+    "preprocess": "Give it as --preprocess COLUMN=FILE or, for the target, as --class-labels or --target",
+    "raw": "Pass --raw, without --proba",
     "unseen": "To score it as missing, pass --unseen missing",
-    "unpack": "Name each part as FILE::NAME, such as: bundle.pkl::model --preprocess bundle.pkl::scaler",
+    "unpack": (
+        "Choose among what `leaves-py parts FILE` lists, as in FILE::model --preprocess FILE::scaler, "
+        "and do the steps that you leave out yourself"
+    ),
 }
 
 
@@ -33,7 +41,7 @@ def naming(file: object) -> Iterator[None]:
     except LeavesError as error:
         if file is None:
             raise
-        raise type(error)(f"{file}: {worded(error)}") from None
+        raise error.within(str(file)) from None
 
 
 def printable(text: object) -> str:

@@ -75,18 +75,18 @@ class LoadOptions:
         if isinstance(classes, list) and all(map(is_integer, classes)):
             classes = list(map(int, classes))
         options: dict[str, Any] = {
-            "preprocess": [{column: _opened(file)} if column else _opened(file) for column, file in steps]
+            "preprocess": [{column: opened(file)} if column else opened(file) for column, file in steps]
             or None,
             "dummies": [name for names in self.dummies for name in _split(names)] or None,
             "feature_names": _list_or_file(self.feature_names),
-            "target": _opened(self.target) if self.target and PART in self.target else self.target,
+            "target": opened(self.target) if self.target and PART in self.target else self.target,
             "classes": classes,
             "unseen": self.unseen,
             "missing": self.missing,
         }
         labels = None if self.categories is None else _read_categories(self.categories)
         with naming(path):
-            source = _opened(str(path))
+            source = opened(str(path))
             if (
                 labels
                 and any(map(str.isdecimal, labels))
@@ -102,7 +102,8 @@ def file_of(typed: str | Path) -> Path:
     return Path(typed if os.path.exists(typed) else str(typed).partition(PART)[0])
 
 
-def _opened(typed: str) -> object:
+def opened(typed: str) -> object:
+    """The path, or the part of a container, that was typed."""
     source: object = file_of(typed)
     for name in [] if os.path.exists(typed) else typed.split(PART)[1:]:
         parts = {str(key): part for key, part in unpack(source).items()}
@@ -130,7 +131,7 @@ def _split(text: str) -> list[str]:
 
 
 def _list_or_file(text: str | None) -> object:
-    return None if text is None else _opened(text) if _is_file(text) else _split(text)
+    return None if text is None else opened(text) if _is_file(text) else _split(text)
 
 
 def with_load_options(command: Callable[..., None]) -> Callable[..., None]:

@@ -77,7 +77,8 @@ class Explainer:
         """The values, (n, F, K) or (n, F, F, K), and the base values (n, K)."""
         forest, rounds = self._forest, self._forest.default_rounds if rounds is None else rounds
         if background is None and self._cover_fault:
-            raise ModelError(f"{self._cover_fault}; pass background= to explain against rows of your own")
+            remedy = "Pass background= to explain against rows of your own"
+            raise ModelError(self._cover_fault, option="background", remedy=remedy)
         others = None if background is None else self._read_background(background)
         shape = (rows.n_rows, *[self._players.n_features] * (2 if interactions else 1), forest.n_outputs)
         values = np.zeros(shape, forest.base.dtype)

@@ -71,5 +71,7 @@ class Head(ABC):
         if self.task == "regression":
             raise InputError(
                 f"the model is not a classifier (its objective is {self.objective!r}), "
-                "so it has no classes or probabilities of them: use predict"
+                "so it has no classes or probabilities of them",
+                option="predict",
+                remedy="Use predict",
             )

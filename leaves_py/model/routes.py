@@ -46,19 +46,23 @@ class Routes:
             )
         if want == Want.PROBABILITY and link.objective == "custom" and link.task != "regression":
             raise InputError(
-                "the model was trained with a custom objective, whose probabilities are not known: "
-                "apply your own link function to predict(X, raw=True)"
+                "the model was trained with a custom objective, whose probabilities are not known",
+                option="raw",
+                remedy="Apply your own link function to predict(X, raw=True)",
             )
         by_score = want == Want.CLASS and link.class_rule != "probability"
         if link.transform == "unknown" and not by_score:
             raise ModelError(
-                "this file has lost its objective, so it gives raw scores only: use raw=True in predict"
+                "this file has lost its objective, so it gives raw scores only",
+                option="raw",
+                remedy="Use raw=True in predict",
             )
         if want == Want.PREDICTION:
             return Route(self.scorer, want, self.predicted.forest, dtype)
         link.require_classes()
         if want == Want.PROBABILITY and link.objective.startswith("RidgeClassifier"):
-            raise InputError(f"a {link.objective} has no probabilities: use predict_class")
+            cause = f"a {link.objective} has no probabilities"
+            raise InputError(cause, option="predict_class", remedy="Use predict_class")
         lone, binary = link.forest.n_outputs == 1, link.task == "binary" and link.predicted_output is None
         if want == Want.PROBABILITY:
             form: Form = "as scored" if not lone else "both classes" if binary else "one class"

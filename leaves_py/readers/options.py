@@ -71,7 +71,7 @@ def _opened(given: object, option: str) -> Part:
             containers.require_object(part)
     except ModelError as error:
         where = given if isinstance(given, str | os.PathLike) else option
-        raise ModelError(f"in {where}: {error}") from None
+        raise error.within(f"in {where}") from None
     return part
 
 

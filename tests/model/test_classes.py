@@ -124,7 +124,7 @@ def test_a_custom_lightgbm_objective_has_classes_but_no_probabilities():
 
 @pytest.mark.parametrize("method", ["predict_proba", "predict_class"])
 def test_a_regressor_has_no_classes(method):
-    with pytest.raises(InputError, match=r"not a classifier.*use predict"):
+    with pytest.raises(InputError, match=r"not a classifier.*Use predict"):
         getattr(Model(random_ensemble(0)), method)(np.zeros(7))
 
 

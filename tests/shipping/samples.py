@@ -1,5 +1,6 @@
 """The sample models, their rows, and servers run as processes on the loopback address."""
 
+import pickle
 import re
 import subprocess
 import sys
@@ -48,6 +49,11 @@ def pipeline():
     return make_pipeline(columns, RandomForestClassifier(3, random_state=0)).fit(
         customers(), np.arange(20) % 2
     )
+
+
+def dumped(path, value):
+    path.write_bytes(pickle.dumps(value))
+    return path
 
 
 def assert_close(ours, theirs):

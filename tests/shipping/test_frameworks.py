@@ -20,6 +20,7 @@ from tests.shipping.samples import (
     SEGMENT,
     assert_close,
     customers,
+    pipeline,
     trainer_predicts,
 )
 
@@ -169,6 +170,15 @@ def test_spark_takes_awkward_names_and_an_offset(request, kind, offset):
     np.testing.assert_allclose([row[-1] for row in found], expected[:8])
     with pytest.raises(leaves_py.InputError, match="more than one column"):
         leaves_py.spark.predict(model, frame.toDF("car.age", *names[1:]))
+
+
+def test_spark_scores_a_pipeline_without_its_dropped_columns(connected):
+    rows, trained = pl.read_csv(CUSTOMERS).drop("id", "months"), pipeline()
+    frame = connected.createDataFrame(rows.rows(), rows.columns).coalesce(1)
+    scored = leaves_py.spark.predict(leaves_py.load(trained), frame, output="probability")
+    np.testing.assert_allclose(
+        [row.probability for row in scored.collect()], trained.predict_proba(customers())
+    )
 
 
 def test_spark_recipe(spark, tmp_path):

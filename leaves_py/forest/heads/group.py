@@ -53,7 +53,9 @@ class Group(Head):
         """For each member, the weight of its raw scores in those of this head, and its first output there."""
         raise InputError(
             f"the members of this {self.objective} do not add up to one raw score, so it has no raw scores "
-            "and no SHAP values. To explain a member, take it out with leaves_py.unpack and load it alone"
+            "and no SHAP values",
+            option="unpack",
+            remedy="To explain a member, take it out with leaves_py.unpack and load it alone",
         )
 
     @property
@@ -64,7 +66,8 @@ class Group(Head):
 
     def refuse(self, want: Want) -> InputError:
         name = "probabilities" if want in (Want.PROBABILITY, Want.PREDICTION) else "decision function"
-        return InputError(f"this {self.objective} has no {name}: use predict_class")
+        cause = f"this {self.objective} has no {name}"
+        return InputError(cause, option="predict_class", remedy="Use predict_class")
 
     def by_probability(self, want: Want, probability: Array) -> Array:
         """A classifier's answer, where the likeliest class wins."""

@@ -10,7 +10,7 @@ from leaves_py.readers.objects.remedies import remedy
 
 
 def refusal(step: Part, why: str) -> ModelError:
-    return ModelError(f"the step {step.class_name} {why}. {remedy(step)}")
+    return ModelError(f"the step {step.class_name} {why}", option="unpack", remedy=remedy(step))
 
 
 def fitted(step: Part, *names: str) -> Part:

@@ -127,8 +127,9 @@ def _encoding(columns: Columns, place: int, labels: Labels, ensemble: Ensemble) 
         column.feature.marker = "codes" if from_array else labels
     elif labels == "hashed" or (labels == "unknown" and schema.unnamed_labels):
         raise ModelError(
-            f"the model takes its column {place} as labels, which are not known, and a step computes it. "
-            "Take the model out with leaves_py.unpack, load that, and apply the steps to the rows yourself"
+            f"the model takes its column {place} as labels, which are not known, and a step computes it",
+            option="unpack",
+            remedy="Load the model alone, from leaves_py.unpack, and apply the steps to the rows yourself",
         )
     return None
 

@@ -195,7 +195,7 @@ def _dummies(ensemble: Ensemble, raw: Sequence[str], known: Sequence[str]) -> di
         if not texts:
             raise InputError(
                 f"dummies names {source!r}, but no feature's name starts with {source + '_'!r}",
-                option="dummies",
+                option="dummies" if schema.feature_names else "feature_names",
                 remedy="" if schema.feature_names else "Load the model with feature_names=[...]",
             )
         labels = _labels([text for text in texts.values() if text != "nan"])

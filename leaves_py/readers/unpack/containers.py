@@ -77,7 +77,7 @@ def read(part: Part) -> Ensemble:
     try:
         return _read_one(found[0])
     except ModelError as error:
-        raise type(error)(f"in {found[0].place}: {error}") from None
+        raise error.within(f"in {found[0].place}") from None
 
 
 def _held(part: Part) -> tuple[list[Held], list[Held]]:

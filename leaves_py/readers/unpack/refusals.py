@@ -37,14 +37,16 @@ def crowded(container: Held, found: list[Held], models: list[Held]) -> ModelErro
     held = f"the {container.part.short_name} holds {_listed(found)}"
     if not models:
         return ModelError(f"{held}, and no supported model")
-    return ModelError(f"{held}, and nothing says how they go together. {_choice(container, found, models)}")
+    cause = f"{held}, and nothing says how they go together"
+    return ModelError(cause, option="unpack", remedy=_choice(container, found, models))
 
 
 def foreign(holder: Held, found: list[Held], models: list[Held]) -> ModelError:
     return ModelError(
         f"found {holder.part.class_name}, which is not a supported model, as it may predict in its own way. "
-        f"It holds {_listed(found)}, which load without what it does round them. "
-        + _choice(holder, found, models)
+        f"It holds {_listed(found)}, which load without what it does round them",
+        option="unpack",
+        remedy=_choice(holder, found, models),
     )
 
 

@@ -80,6 +80,7 @@ def _inverses(transformer: Part) -> list[Inverse]:
         case _:
             name = transformer.short_name
     raise ModelError(
-        f"the target is restored by {name}, which is not supported. Take the regressor out with "
-        "leaves_py.unpack(source)['regressor'], load that, and restore its predictions yourself"
+        f"the target is restored by {name}, which is not supported",
+        option="unpack",
+        remedy="Load leaves_py.unpack(source)['regressor'], and restore its predictions yourself",
     )
