@@ -14,7 +14,8 @@ from leaves_py.forest.head import Want
 from leaves_py.forest.reading import Reading
 from leaves_py.inputs.blocks import Block, SparseBlock
 from leaves_py.model._calls import Route
-from leaves_py.model.members import BoundGroup, BoundLink, Given, bind
+from leaves_py.model.given import Given
+from leaves_py.model.members import BoundGroup, BoundLink, bind
 from leaves_py.model.routes import Routes
 
 if TYPE_CHECKING:
@@ -35,10 +36,8 @@ class Combined:
 
     def __init__(self, ensemble: Ensemble, root: BoundLink | BoundGroup) -> None:
         self._head, self._root = ensemble.head, root
-        self.reading, self.used = (
-            Reading(n_features=ensemble.schema.n_features),
-            root.features.astype(np.int32),
-        )
+        self.reading = Reading(n_features=ensemble.schema.n_features)
+        self.used = root.features.astype(np.int32)
         self.dense = reader_of(self.reading, self.used).dense
         self.first_call_nanoseconds = 0.0
         links = list(self._head.links())

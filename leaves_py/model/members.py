@@ -1,38 +1,23 @@
 """The members of a model, bound to the kernels: each answers for a block of rows."""
 
 from collections.abc import Sequence
-from dataclasses import replace
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
-from leaves_py.engine.engine import scorer_of
 from leaves_py.errors import InputError
 from leaves_py.forest.arrays import Array
 from leaves_py.forest.head import Head, Want
-from leaves_py.forest.heads import Group, Stack
-from leaves_py.forest.limits import MAX_OUTPUTS
+from leaves_py.forest.heads import Group, Stack, Summed
 from leaves_py.forest.link import Link
 from leaves_py.forest.steps import Step
-from leaves_py.forest.trees import joined
-from leaves_py.inputs.blocks import Block, SparseBlock
+from leaves_py.inputs.blocks import Block
 from leaves_py.model._calls import Route
 from leaves_py.model.bound import Bound
+from leaves_py.model.given import Given
+from leaves_py.model.lone_trees import LoneTrees, lone_trees
 from leaves_py.model.routes import Routes
 from leaves_py.runtime.lazy import cached_property, importing
-
-FEWEST_GATHERED = 4
-
-
-class Given(NamedTuple):
-    """A block of rows, with the options of its call."""
-
-    matrix: Array  # (n, features)
-    # The same rows, if they came so: the trainers differ in how they read an absent entry.
-    sparse: SparseBlock | None = None
-    flush: bool = True
-    rounds: range | None = None
-    margin: Array | None = None
 
 
 def bind(head: Head, above: tuple[Step, ...], n_features: int, dtypes: bytes) -> "BoundLink | BoundGroup":
@@ -42,14 +27,6 @@ def bind(head: Head, above: tuple[Step, ...], n_features: int, dtypes: bytes) ->
     assert isinstance(head, Group)
     members = [bind(member, above + head.steps, n_features, dtypes) for member in head.members]
     return BoundStack(head, members) if isinstance(head, Stack) else BoundGroup(head, members)
-
-
-def _scores(route: Route, sample: Array, block: Block, given: Given) -> Array:
-    scores = np.empty((len(given.matrix), *sample.shape[1:]), sample.dtype)
-    margin = None if given.margin is None else given.margin.astype(route.dtype)
-    route.scorer.run(block, given.flush, route.want, given.rounds, margin, scores)
-    route.scorer.first_call_nanoseconds = 0
-    return scores
 
 
 class BoundLink:
@@ -92,7 +69,7 @@ class BoundLink:
     def block(self, given: Given) -> Block:
         """What the forest reads."""
         if self.bound.folded and self._deriver is None:
-            return given.matrix if given.sparse is None else given.sparse
+            return given.block
         matrix = given.matrix if self.bound.folded else self.bound.columns(given.matrix)
         if self._deriver is not None:
             matrix = self._deriver.block(np.ascontiguousarray(matrix, np.float64))
@@ -107,7 +84,7 @@ class BoundLink:
             if given.rounds is None:
                 self._known[want] = known
         route, sample = known
-        scores = _scores(route, sample, self.block(given), given)
+        scores = given.scored(route.scorer, route.want, sample, self.block(given))
         if self._refuses_nan and np.isnan(scores).any():
             raise InputError(
                 f"the {self.bound.link.objective} cannot score a row with a missing or infinite value"
@@ -138,37 +115,30 @@ class BoundGroup:
         ]
 
     @cached_property
-    def _gathered(self) -> "_Gathered | None":
-        """One forest for members that are each a lone tree, as in bagging and AdaBoost."""
-        bounds = [member.bound for member in self.members if isinstance(member, BoundLink)]
-        if len(bounds) < max(len(self.members), FEWEST_GATHERED) or isinstance(self.head, Stack):
-            return None
-        kinds = {_kind_of_tree(bound) for bound in bounds}
-        if len(kinds) > 1 or None in kinds or len(bounds) * bounds[0].link.forest.n_outputs > MAX_OUTPUTS:
-            return None
-        return _Gathered([bound.link for bound in bounds])
+    def _lone_trees(self) -> LoneTrees | None:
+        return lone_trees(self.head, [one.bound for one in self.members if isinstance(one, BoundLink)])
 
-    def _parts(self) -> "Sequence[BoundLink | BoundGroup | _Gathered]":
-        return self.members if self._gathered is None else [self._gathered]
+    def _parts(self) -> "Sequence[BoundLink | BoundGroup | LoneTrees]":
+        return self.members if self._lone_trees is None else [self._lone_trees]
 
     def prepare(self) -> None:
         for part in self._parts():
             part.prepare()
 
     def seconds_per_row(self) -> float:
-        return (
-            sum(part.seconds_per_row() for part in self._parts())
-            + 5e-9 * len(self.members) * self.head.n_answers
-        )
+        parts = self._parts()
+        return sum(part.seconds_per_row() for part in parts) + 5e-9 * len(parts) * self.head.n_answers
 
     def ask(self, want: Want, given: Given) -> Sequence[Array] | Array:
-        if self._gathered is not None:
-            return self._gathered.answers(want, given)
+        if self._lone_trees is not None:
+            return self._lone_trees.answers(want, given)
         return [member.answer(want, given) for member in self.members]
 
     def answer(self, want: Want, given: Given) -> Array:
         if want == Want.LEAF_NUMBERS:
             return np.concatenate(self.ask(want, given), axis=1)
+        if want != Want.RAW and self._lone_trees is not None and isinstance(self.head, Summed):
+            return self.head.finish(want, self._lone_trees.total(self.head, want, given))
         if want != Want.RAW:
             return self.head.answer(want, lambda asked: self.ask(asked, given))
         shares, answers = self.head.shares(), self.ask(want, given)
@@ -220,52 +190,3 @@ class BoundStack(BoundGroup):
         if want == Want.LEAF_NUMBERS:
             return np.concatenate([super().answer(want, given), final.answer(want, stacked)], axis=1)
         return self.head.answer(want, lambda asked: [final.answer(asked, stacked)])
-
-
-def _kind_of_tree(bound: Bound) -> tuple[Any, ...] | None:
-    link, forest, reading = bound.link, bound.link.forest, bound.link.forest.reading
-    lone = (
-        len(forest.trees) == 1
-        and forest.trees.leaf_id is not None
-        and forest.trees.children is not None
-        and forest.average == "raw"
-    )
-    plain = link.transform == "identity" and link.n_targets == 1 and not forest.base.any()
-    if not (bound.folded and lone and plain and not (forest.linear_leaves or reading.derived)):
-        return None
-    rules = reading.precision, str(reading.missing), str(reading.absent), reading.flush
-    return *rules, forest.base.dtype, forest.n_outputs, forest.trees.value.shape[1], link.predicted_output
-
-
-class _Gathered:
-    def __init__(self, links: list[Link]) -> None:
-        first, self._n_members = links[0], len(links)
-        self._width, self._predicted = first.forest.n_outputs, first.predicted_output
-        trees = joined([link.forest.trees for link in links], self._width)
-        base = np.zeros(len(links) * self._width, first.forest.base.dtype)
-        forest = replace(
-            first.forest, trees=trees, base=base, average="never", iteration_starts=np.array([0, len(links)])
-        )
-        self._scorer = scorer_of(Link(forest=forest, trainer=first.trainer, objective=first.objective))
-        self._routes = {
-            want: (Route(self._scorer, want, forest, base.dtype), self._scorer.survey(want, None)[0])
-            for want in (Want.RAW, Want.LEAF_NUMBERS)
-        }
-
-    def prepare(self) -> None:
-        self._scorer.prepare()
-
-    def seconds_per_row(self) -> float:
-        return self._scorer.survey(Want.RAW, None)[1]
-
-    def answers(self, want: Want, given: Given) -> Array:
-        """(members, n, width)."""
-        block = given.matrix if given.sparse is None else given.sparse
-        if want == Want.LEAF_NUMBERS:
-            return _scores(*self._routes[want], block, given)[None]
-        scores = _scores(*self._routes[Want.RAW], block, given).reshape(-1, self._n_members, self._width)
-        if want == Want.CLASS:
-            scores = scores.argmax(2)[..., None]
-        elif want != Want.PROBABILITY and self._predicted is not None:
-            scores = scores[..., self._predicted, None]
-        return np.ascontiguousarray(scores.swapaxes(0, 1))

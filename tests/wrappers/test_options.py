@@ -70,6 +70,18 @@ def test_what_cannot_be_averaged(targets, weights, message):
         leaves_py.average([loaded("tree", target) for target in targets], weights)
 
 
+@pytest.mark.parametrize(
+    ("width", "fitting", "limit"), [(1, 64, "deeper than the limit"), (40, 2, "100,000")]
+)
+def test_the_limits_of_nesting_and_of_members(width, fitting, limit):
+    model = first = loaded("tree", "amount")
+    for _ in range(fitting):
+        model = leaves_py.average([model] * width)
+    assert_allclose(pickle.loads(pickle.dumps(model)).predict(table()[0]), first.predict(table()[0]))
+    with pytest.raises(leaves_py.ModelError, match=limit):
+        leaves_py.average([model] * 2 * width)
+
+
 def test_a_target_is_restored(tmp_path):
     (X, targets), plain = table(), loaded("xgboost", "amount")
     scaler = StandardScaler().fit(targets["amount"][:, None])

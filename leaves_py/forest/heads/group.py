@@ -10,7 +10,9 @@ import numpy as np
 from leaves_py.errors import InputError, ModelError
 from leaves_py.forest.arrays import Array
 from leaves_py.forest.head import Head, Want
+from leaves_py.forest.limits import MAX_MEMBER_NESTING, MAX_MEMBERS
 from leaves_py.forest.link import Link
+from leaves_py.runtime.lazy import cached_property
 
 # Gives each member's answers, as (n, width): a column for each class's probability, or the class's index.
 Ask: TypeAlias = Callable[[Want], Sequence[Array] | Array]
@@ -25,6 +27,9 @@ class Group(Head):
 
     def __post_init__(self) -> None:
         self.require(len(self.members) > 0, "has no members")
+        n_members, depth = self.extent
+        self.require(n_members <= MAX_MEMBERS, f"has more members in all than the limit of {MAX_MEMBERS:,}")
+        self.require(depth <= MAX_MEMBER_NESTING, f"nests deeper than the limit of {MAX_MEMBER_NESTING}")
         n_classes = len(self.classes or ())
         fits = {"regression": self.classes is None, "binary": n_classes == 2, "multiclass": n_classes > 0}
         self.require(fits[self.task], "lacks the labels of its classes")
@@ -33,8 +38,18 @@ class Group(Head):
         if not holds:
             raise ModelError(f"the {self.objective} {fault}")
 
+    @property
+    def below(self) -> tuple[Head, ...]:
+        return self.members
+
+    @cached_property
+    def extent(self) -> tuple[int, int]:
+        """The number of members at all levels below, and of those levels."""
+        extents = [head.extent if isinstance(head, Group) else (0, 0) for head in self.below]
+        return sum(1 + count for count, _ in extents), 1 + max(depth for _, depth in extents)
+
     def links(self) -> Iterator[Link]:
-        for member in self.members:
+        for member in self.below:
             yield from member.links()
 
     def fed_links(self) -> Iterator[Link]:

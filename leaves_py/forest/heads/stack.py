@@ -1,6 +1,5 @@
 """`Stack`: a member that is scored on the answers of others."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass
 
 from leaves_py.forest.arrays import Array
@@ -31,9 +30,9 @@ class Stack(Group):
         )
         self.require(same and self.final.n_targets == 1, "does not agree with its final estimator")
 
-    def links(self) -> Iterator[Link]:
-        yield from super().links()
-        yield from self.final.links()
+    @property
+    def below(self) -> tuple[Head, ...]:
+        return *self.members, self.final
 
     @property
     def n_outputs(self) -> int:
