@@ -9,10 +9,10 @@ import narwhals as nw
 import numpy as np
 from sklearn.utils import check_array
 
-from leaves_py.errors import InputError, brief
+from leaves_py.errors import InputError, brief, brief_list
 from leaves_py.forest.arrays import Array
 from leaves_py.forest.schema import Label
-from leaves_py.inputs.values import BadValue, as_label, listed, sort_of
+from leaves_py.inputs.values import BadValue, as_label, sort_of
 
 
 class Dataset(NamedTuple):
@@ -92,7 +92,9 @@ def varies(values: Array) -> Array:
 def refuse_columns(names: Sequence[Any], chosen: Any, message: str) -> None:
     """Raise if a boolean mask has any column, and name those columns at the message's {}."""
     if found := sorted((names[j] for j in np.flatnonzero(chosen).tolist()), key=str):
-        raise InputError(message.format(f"column{'s' * (len(found) > 1)} {listed(found)}"), feature=found[0])
+        raise InputError(
+            message.format(f"column{'s' * (len(found) > 1)} {brief_list(found)}"), feature=found[0]
+        )
 
 
 def check_choice(name: str, value: object, choices: Collection[str]) -> None:

@@ -9,7 +9,8 @@ from leaves_py.errors import ModelError
 
 EPOCH = datetime(1970, 1, 1)
 SECOND, DAY = 10**9, 86_400 * 10**9
-_WEEKDAYS = ("SUN", "MON", "TUE", "WED", "THU", "FRI", "SAT")
+WEEKDAYS = ("SUN", "MON", "TUE", "WED", "THU", "FRI", "SAT")
+MONTHS = ("JAN", "FEB", "MAR", "APR", "MAY", "JUN", "JUL", "AUG", "SEP", "OCT", "NOV", "DEC")
 # Other spellings of a period's frequency: those before pandas 2.2, and those of its offsets.
 _FREQUENCIES = {"A": "Y", "YE": "Y", "QE": "Q", "ME": "M", "H": "h", "T": "min", "S": "s"}
 
@@ -78,8 +79,8 @@ class Period(_Printed):
                 return f"{1970 + n // 4}Q{n % 4 + 1}"
             case ["M"]:
                 return f"{1970 + n // 12}-{n % 12 + 1:02}"
-            case ["W", weekday] if weekday in _WEEKDAYS:
-                last = 7 * n + _WEEKDAYS.index(weekday) - 4
+            case ["W", weekday] if weekday in WEEKDAYS:
+                last = 7 * n + WEEKDAYS.index(weekday) - 4
                 return f"{Date((last - 6) * DAY)}/{Date(last * DAY)}"
             case ["D"]:
                 return str(Date(n * DAY))

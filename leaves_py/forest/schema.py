@@ -40,6 +40,8 @@ class Schema:
     null_categories: tuple[int, ...] = ()  # features whose code after the last label is that of None, not NaN
 
     array_cast: Literal["float32", "float64"] = "float64"  # for arrays that are neither of the two
+    counts_times: bool = False  # an input of nothing but dates or durations is read as counts of their unit
+    extra_columns: bool = False  # input by position may go on past the last feature
     exact_objects: bool = False  # an array of Python objects is read as float64 all the same
 
     def __post_init__(self) -> None:

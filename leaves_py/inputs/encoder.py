@@ -49,7 +49,7 @@ class Encoder:
         self._schema, self._reading = schema, reading
         self._features = Features(schema, reading, used)
         self.names = self._features.names
-        self._frames = Frames(self.names, schema.dropped)
+        self._frames = Frames(self.names, schema)
         self._derive: Callable[[Array], Array] | None = None
         finish = None
         if reading.derived is not None:
@@ -66,7 +66,6 @@ class Encoder:
         # 2-D otherwise, to be flushed as dense input is. Or an array itself, if it needed only to be checked.
         # None leaves the input to `rows`.
         self.at_once: Callable[[object], Array | None] = self.records.at_once
-        self.quick = self.at_once
 
     @property
     def categories(self) -> dict[str | int, tuple[Label, ...]]:
@@ -151,7 +150,9 @@ class Encoder:
     def _of_array(self, array: Array) -> Rows:
         self._check_shape(array.shape)
         single = array.ndim == 1
-        matrix = np.atleast_2d(array)
+        matrix = np.atleast_2d(array)[:, : self._schema.n_features]
+        if self._schema.counts_times and matrix.dtype.kind in "mM":
+            matrix = matrix.astype(self._schema.array_cast)
         masked = instance_of(array, "numpy.ma", "MaskedArray")
         matrix = matrix if masked else np.asarray(matrix)
         dtypes = partial(self._dtypes_of, matrix.dtype)

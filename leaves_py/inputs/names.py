@@ -89,7 +89,7 @@ class Names:
         if not self.are_positions(keys):
             return self.in_named(keys)
         self.check_count(len(keys))
-        return range(len(keys))
+        return range(self._schema.n_features)
 
     def in_named(self, keys: list[Any]) -> Sequence[int]:
         """Like `find`, and fast for the same keys as last time."""
@@ -118,7 +118,8 @@ class Names:
         return {name: cells[at] for name, at in places if at != ABSENT}
 
     def check_count(self, n_columns: int) -> None:
-        if n_columns != (n_features := self._schema.n_features):
+        n_features = self._schema.n_features
+        if n_columns < n_features or (n_columns > n_features and not self._schema.extra_columns):
             raise InputError(f"the input has {n_columns} columns, but the model has {n_features} features")
 
 

@@ -13,8 +13,6 @@ import numpy as np
 from leaves_py.errors import ROW, InputError, brief, brief_list
 from leaves_py.forest.labels import DAY, SECOND, Date, Duration, Interval, Label, Period
 
-listed = brief_list
-
 # What the values of a column are, as far as they tell which features have labels.
 EMPTY, NUMBERS, TEXT, CATEGORIES = range(4)
 

@@ -103,7 +103,7 @@ cdef class Calls:
     cdef list routes, narrow_routes  # by `Want`; the second are for float32 arrays
 
     def __init__(self, encoder, heeds_dtypes):
-        self.encode, self.passes_arrays = encoder.quick, encoder.passes_arrays
+        self.encode, self.passes_arrays = encoder.at_once, encoder.passes_arrays
         self.heeds_dtypes = heeds_dtypes
         self.routes, self.narrow_routes = [None] * len(Want), [None] * len(Want)
 

@@ -56,7 +56,7 @@ class Model(Calls):
     ) -> Explanation:
         """Exact SHAP values of the raw score: path-dependent, or against ``background`` rows."""
         rounds = None if iterations is None else self._rounds(iterations)
-        rows = self._encoder.rows_from(X, self._encoder.quick(X))
+        rows = self._encoder.rows_from(X, self._encoder.at_once(X))
         explainer = self._plan_for(rows).explainer(self)
         return explainer.explain(
             rows,

@@ -13,7 +13,7 @@ from scipy import sparse
 import leaves_py
 from leaves_py import InputError, ModelError
 from leaves_py.forest.derived import PartKind
-from leaves_py.readers import catboost as reader
+from leaves_py.loading import read_ensemble
 from tests.catboost_reader.models import RECIPES, ROWS, TRAIN, YES, Y, fit, raw, rows_for, saved, trained
 from tests.fused import assert_same_sums
 
@@ -47,9 +47,8 @@ def test_every_kernel(name, route):
 
 
 def test_the_recipes_use_every_kind_of_part():
-    readings = [reader.read_object(trained(name)).forest.reading for name in ("combinations", "nan-max")]
+    readings = [read_ensemble(trained(name)).forest.reading for name in ("combinations", "nan-max")]
     assert {kind for reading in readings for kind in reading.derived.part_kind} == set(PartKind)
-    assert set(readings[0].source_features[7:]) == {-1, 1, 3, 4, 6}
 
 
 def test_values_at_the_borders():

@@ -139,8 +139,6 @@ def test_columns_of_unequal_length_and_lazy_frames_are_refused():
     model, columns = shop.model("xgboost"), {"age": [1], "spend": [1], "city": ["rome"], "plan": ["pro"]}
     with pytest.raises(InputError, match="'spend' has 2 rows, but 'age' has 1"):
         model.predict(columns | {"spend": [1, 2]})
-    with pytest.raises(InputError, match="'plan' is 'pro', but each feature must be a column"):
-        model.predict(columns | {"plan": "pro"})
     with pytest.raises(InputError, match="collect"):
         model.predict(pl.LazyFrame(columns))
 

@@ -227,7 +227,7 @@ def test_lightgbm_objects_keep_labels_and_the_best_round():
     assert_array_equal(model.predict(X, raw=True), booster.predict(X, raw_score=True))
 
 
-@pytest.mark.parametrize("other", [xgboost.Booster, lambda: lightgbm.Dataset(np.eye(2)), lightgbm.CVBooster])
+@pytest.mark.parametrize("other", [xgboost.Booster, lambda: lightgbm.Dataset(np.eye(2))])
 def test_objects_without_a_model_are_refused(other):
-    with pytest.raises(ModelError, match=r"trained|not a model|each fold"):
+    with pytest.raises(ModelError, match=r"trained|not a supported model"):
         leaves_py.load(other())

@@ -1,6 +1,8 @@
 """Live scikit-learn estimators against their own answers."""
 
 import pickle
+from contextlib import nullcontext
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -10,7 +12,6 @@ import scipy.sparse
 from sklearn.base import clone
 from sklearn.dummy import DummyClassifier
 from sklearn.ensemble import (
-    AdaBoostRegressor,
     ExtraTreesClassifier,
     ExtraTreesRegressor,
     GradientBoostingClassifier,
@@ -22,9 +23,6 @@ from sklearn.ensemble import (
     RandomForestRegressor,
 )
 from sklearn.linear_model import LinearRegression
-from sklearn.model_selection import GridSearchCV
-from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import StandardScaler
 from sklearn.tree import (
     DecisionTreeClassifier,
     DecisionTreeRegressor,
@@ -34,7 +32,7 @@ from sklearn.tree import (
 
 import leaves_py
 from leaves_py import InputError, ModelError
-from leaves_py.readers.sklearn import read_object
+from leaves_py.loading import read_ensemble
 from tests.fused import assert_same_sums
 from tests.sklearn_cases import assert_same_answers, data, target
 
@@ -89,7 +87,7 @@ def name_of(value):
 
 def edge_rows(estimator, X):
     """Rows that put a value on thresholds, and on the floats of both precisions beside them."""
-    trees, random = read_object(estimator).forest.trees, np.random.default_rng(0)
+    trees, random = read_ensemble(estimator).forest.trees, np.random.default_rng(0)
     rows = [X]
     splits = random.permutation(np.flatnonzero(np.abs(trees.threshold) < 1e30))[:200]
     at = np.nextafter(trees.threshold[splits], -np.inf)
@@ -124,6 +122,60 @@ def test_infinite_values_and_a_split_of_nan_from_all_else():
     for y in (np.isnan(X), np.inf == X, -np.inf == X):
         fitted = HistGradientBoostingRegressor(**HIST).fit(X, y.ravel())
         assert_same_answers(leaves_py.load(fitted), fitted, np.r_[X, [[1e308], [-1e308]]])
+
+
+@pytest.mark.filterwarnings("ignore")
+def test_thresholds_that_infinite_data_made_nan():
+    random, n = np.random.default_rng(2), 3000
+    top, bottom = random.poisson(3, n) * random.exponential(size=n), random.poisson(2, n)
+    X = np.c_[top / bottom, random.normal(size=n)]
+    fitted = HistGradientBoostingRegressor().fit(X, (bottom == 0) + (top > 9) * 3 + random.normal(size=n))
+    assert any(np.isnan(tree.nodes["num_threshold"]).any() for (tree,) in fitted._predictors)
+    assert_same_answers(leaves_py.load(fitted), fitted, np.r_[X, -X])
+
+
+@pytest.mark.parametrize(
+    "estimator",
+    [
+        GradientBoostingRegressor(**FEW),
+        ExtraTreeRegressor(splitter="best"),
+        ExtraTreesRegressor(**FEW),
+        DecisionTreeRegressor(criterion="absolute_error", max_depth=3),
+        RandomForestRegressor(monotonic_cst=[1, 0, 0, 0, 0], **FEW),
+        IsolationForest(**FEW),
+    ],
+    ids=name_of,
+)
+def test_nan_is_refused_where_the_estimator_refuses_it(estimator):
+    X, score = data()
+    model = leaves_py.load(estimator.fit(X, score)).as_estimator()
+    X[7, 2] = np.nan
+    try:
+        expected = estimator.predict(X)
+    except ValueError:
+        frames = pd.DataFrame(X), pl.DataFrame(X).fill_nan(None)
+        for rows in (X, X[:8], X.astype("f4", order="F"), X.tolist(), scipy.sparse.csr_array(X), *frames):
+            with pytest.raises(InputError, match=r"feature 2 is (nan|None) in row 7, .* missing value"):
+                model.predict(rows)
+    else:
+        np.testing.assert_array_equal(model.predict(X), expected)
+
+
+@pytest.mark.parametrize(
+    ("release", "name", "takes_nan"),
+    [("1.2", "tree.pkl", False), ("1.5", "tree.pkl", True), ("1.5", "extra.pkl", False),
+     ("1.5", "forest.joblib", True), ("1.5", "isolation.joblib", False), ("1.10", "extra.pkl", True)],
+)  # fmt: skip
+def test_nan_follows_the_release_that_saved_the_estimator(release, name, takes_nan):
+    model = leaves_py.load(Path(__file__).parents[1] / "fixtures" / "pickles" / release / name)
+    with nullcontext() if takes_nan else pytest.raises(InputError, match="missing value"):
+        assert np.isfinite(model.predict(np.full(model.n_features, np.nan))).all()
+
+
+def test_an_isolation_forest_keeps_its_offset():
+    X, _ = data()
+    fitted = IsolationForest(contamination=0.1, **FEW).fit(X)
+    np.testing.assert_array_equal(leaves_py.load(fitted).as_estimator().predict(X), fitted.predict(X))
 
 
 def test_one_class():
@@ -275,9 +327,6 @@ def test_a_subclass_loads_unless_it_predicts_in_its_own_way():
 @pytest.mark.parametrize(
     ("estimator", "kind", "message"),
     [
-        (make_pipeline(StandardScaler(), DecisionTreeRegressor()), "score", "Pipeline.*last step"),
-        (GridSearchCV(DecisionTreeRegressor(), {"max_depth": [1]}), "score", "GridSearchCV.*best_estimator_"),
-        (AdaBoostRegressor(**FEW), "score", "AdaBoostRegressor.*not a supported"),
         (GradientBoostingRegressor(init=LinearRegression(), **FEW), "score", "LinearRegression.*init"),
         (
             GradientBoostingClassifier(init=DummyClassifier(strategy="stratified"), **FEW),

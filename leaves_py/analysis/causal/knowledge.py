@@ -5,8 +5,7 @@ from typing import Any, NamedTuple
 
 import networkx as nx
 
-from leaves_py.errors import InputError
-from leaves_py.inputs.values import listed
+from leaves_py.errors import InputError, brief_list
 
 
 class Knowledge(NamedTuple):
@@ -26,7 +25,7 @@ def read_knowledge(
             raise InputError(f"{option} must hold lists of column names, not {group!r}", option=option)
         group = list(group)
         if unknown := [name for name in group if name not in names]:
-            raise InputError(f"{option} names {listed(unknown)}, but the columns are {listed(names)}")
+            raise InputError(f"{option} names {brief_list(unknown)}, but the columns are {brief_list(names)}")
         if option == "forbidden" and len(group) != 2:
             raise InputError(f"forbidden must hold (cause, effect) pairs, not {group!r}", option=option)
         return [position[name] for name in group if name in position]  # a constant column has none
@@ -36,7 +35,7 @@ def read_knowledge(
     for tier in tiers:
         members = sorted(positions("tiers", tier))
         if twice := [names[columns[node]] for node in members if node in seen]:
-            raise InputError(f"tiers names {listed(twice)} in more than one tier", option="tiers")
+            raise InputError(f"tiers names {brief_list(twice)} in more than one tier", option="tiers")
         earlier.add_edges_from((a, b) for a in seen for b in members)
         seen += members
     pairs = (positions("forbidden", pair) for pair in forbidden)

@@ -10,9 +10,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import stats
 
-from leaves_py.errors import InputError
+from leaves_py.errors import InputError, brief_list
 from leaves_py.forest.arrays import Array
-from leaves_py.inputs.values import listed
 
 MAX_GROUPS = 50
 
@@ -55,11 +54,15 @@ def read_groups(treatment: Any, n_rows: int, control: Any) -> tuple[list[Any], A
     names.sort(key=lambda name: (isinstance(name, str), name))
     if not 2 <= len(names) <= MAX_GROUPS:
         fault = "the treated or the control group is empty" if len(names) < 2 else "is it the outcome?"
-        raise InputError(f"treatment must hold 2 to {MAX_GROUPS} groups, but holds {listed(names)}: {fault}")
+        raise InputError(
+            f"treatment must hold 2 to {MAX_GROUPS} groups, but holds {brief_list(names)}: {fault}"
+        )
     if control is None:
         control = next((name for name in names if name == 0 or str(name).lower() == "control"), None)
     if control not in names:
-        raise InputError(f"treatment holds {listed(names)}: say which is the control group, with control=")
+        raise InputError(
+            f"treatment holds {brief_list(names)}: say which is the control group, with control="
+        )
     names.sort(key=lambda name: name != control)
     return names, np.select([column == name for name in names], list(np.arange(len(names), dtype=np.uint8)))
 

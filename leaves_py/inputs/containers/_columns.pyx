@@ -8,7 +8,8 @@ cimport cython
 cimport numpy as cnp
 from cpython.mem cimport PyMem_Free, PyMem_Realloc
 from cpython.pycapsule cimport PyCapsule_GetPointer
-from libc.string cimport memset, strchr, strcmp, strlen
+from libc.stdint cimport int32_t
+from libc.string cimport memcpy, memset, strchr, strcmp, strlen
 
 from leaves_py.errors import InputError
 
@@ -43,6 +44,8 @@ cdef struct ArrowArrayStream:
     const char* (*get_last_error)(ArrowArrayStream*) noexcept nogil
     void (*release)(ArrowArrayStream*) noexcept nogil
     void* private_data
+
+EXTENSION = b"ARROW:extension:name"
 
 cdef const char* NUMBER_TYPES = b"cCsSiIlLfgb"
 cdef const char* TYPES = b"cCsSiIlLfgbnuU"
@@ -153,11 +156,29 @@ cdef int add_array(Column column, Exported owner, const ArrowSchema* schema) exc
     return 0
 
 
-cdef Column empty_column(const ArrowSchema* schema):
-    """A column of the schema's type, or None if the loops cannot read that type."""
+cdef dict metadata_of(const ArrowSchema* schema):
+    """It is a count of pairs, and then each key and value after its size."""
+    cdef const char* at = schema.metadata
+    cdef int32_t n_pairs = 0, size
+    cdef list texts = []
+    if at != NULL:
+        memcpy(&n_pairs, at, 4)
+        at += 4
+    for _ in range(2 * n_pairs):
+        memcpy(&size, at, 4)
+        texts.append(at[4 : 4 + size])
+        at += 4 + size
+    return dict(zip(texts[::2], texts[1::2]))
+
+
+cdef object empty_column(const ArrowSchema* schema):
+    """A column of the schema's type or, if the loops cannot read that type, the schema's metadata."""
     cdef const ArrowSchema* values = schema if schema.dictionary == NULL else schema.dictionary
-    if not arrow_type(values) or values.dictionary != NULL:
-        return None
+    cdef bint readable = arrow_type(values) and values.dictionary == NULL
+    if schema.metadata != NULL or values.metadata != NULL or not readable:
+        metadata = metadata_of(values) | metadata_of(schema)
+        if EXTENSION in metadata or not readable:
+            return metadata
     cdef Column column = Column.__new__(Column)
     column.is_dictionary = schema.dictionary != NULL
     column.holds_numbers = strchr(NUMBER_TYPES, arrow_type(values)) != NULL
@@ -179,7 +200,7 @@ def from_arrow_stream(capsule):
     check(stream, stream.get_schema(stream, &schema))
     try:
         column = empty_column(&schema)
-        while column is not None:
+        while type(column) is Column:
             owner = Exported.__new__(Exported)
             check(stream, stream.get_next(stream, &owner.array))
             if owner.array.release == NULL:
@@ -195,7 +216,7 @@ def from_arrow_array(schema_capsule, array_capsule):
     cdef ArrowArray* array = <ArrowArray*>PyCapsule_GetPointer(array_capsule, "arrow_array")
     cdef Exported owner = Exported.__new__(Exported)
     column = empty_column(schema)
-    if column is not None:
+    if type(column) is Column:
         owner.array, array.release = array[0], NULL
         add_array(column, owner, schema)
     return column

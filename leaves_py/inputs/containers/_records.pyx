@@ -8,6 +8,7 @@ from cpython.float cimport PyFloat_AS_DOUBLE, PyFloat_CheckExact
 from cpython.list cimport PyList_CheckExact, PyList_GET_ITEM
 from cpython.long cimport PyLong_Check
 from cpython.object cimport Py_SIZE, PyObject
+from cpython.pyport cimport PY_SSIZE_T_MAX
 from cpython.sequence cimport PySequence_Fast_GET_ITEM
 from cpython.tuple cimport PyTuple_CheckExact, PyTuple_GET_ITEM
 from cpython.unicode cimport PyUnicode_Check, PyUnicode_CheckExact
@@ -89,7 +90,7 @@ cdef inline bint surely_equal(PyObject* key, PyObject* name) noexcept:
 @cython.final
 cdef class Records:
     cdef object features
-    cdef Py_ssize_t n_features
+    cdef Py_ssize_t n_features, most_values
     cdef tuple names
     cdef list spellings  # for each feature, the other key under which it was last found
     cdef bytes optional  # for each feature, 1 if a dict need not have it
@@ -105,6 +106,7 @@ cdef class Records:
         self.recodes_arrays = features.recodes_arrays or finish is not None
         self.checks_arrays = bool(features.schema.complete)
         self.n_features, self.names = features.schema.n_features, features.schema.feature_names
+        self.most_values = PY_SSIZE_T_MAX if features.schema.extra_columns else self.n_features
         optional = bytearray(self.n_features)
         for feature in features.names.optional:
             optional[feature] = 1
@@ -192,7 +194,7 @@ cdef class Records:
                         skips += 1
                     else:
                         value = self._value(<dict>row, feature, number)
-                elif Py_SIZE(row) == self.n_features:  # asked each time, as reading a value can run any code
+                elif self.n_features <= Py_SIZE(row) <= self.most_values:  # reading a value may resize it
                     value = <object>PySequence_Fast_GET_ITEM(row, feature)
                 else:
                     fault = f"{ROW} has {len(row)} values, but the model has {self.n_features} features"

@@ -1,16 +1,27 @@
 """Wraps one column of any library as a `Column`, without copying it."""
 
+import json
 from collections.abc import Callable
-from typing import Any, TypeAlias
+from functools import partial
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
+from leaves_py.errors import InputError
 from leaves_py.forest.arrays import Array
+from leaves_py.forest.labels import Interval, Period
 from leaves_py.inputs.containers import _fill
-from leaves_py.inputs.containers._columns import Column, from_arrow_array, from_arrow_stream, from_numpy
-from leaves_py.inputs.values import EMPTY, instance_of
+from leaves_py.inputs.containers._columns import (
+    EXTENSION,
+    Column,
+    from_arrow_array,
+    from_arrow_stream,
+    from_numpy,
+)
+from leaves_py.inputs.values import EMPTY, as_label, instance_of
 
 ROWS_PER_LOOK = 1024
+PANDAS_TYPES = ("pandas.period", "pandas.interval")
 
 
 class Converted:
@@ -50,11 +61,47 @@ def of_numpy(values: Array) -> AnyColumn:
     return from_numpy(np.asarray(values), mask) or Converted(values, _native)
 
 
-def of_arrow(values: Any) -> AnyColumn:
-    """Anything that has the Arrow PyCapsule interface."""
-    if hasattr(values, "__arrow_c_stream__"):
-        return from_arrow_stream(values.__arrow_c_stream__()) or Converted(values, _objects)
-    return from_arrow_array(*values.__arrow_c_array__()) or Converted(values, _objects)
+def of_arrow(values: Any, metadata: dict[bytes, bytes] | None = None) -> AnyColumn:
+    """Anything that has the Arrow PyCapsule interface.
+
+    `metadata` is that of a table's field, where PyArrow keeps an extension type that it does not know.
+    """
+    if metadata and EXTENSION in metadata:
+        found: Column | dict[bytes, bytes] = metadata
+    elif hasattr(values, "__arrow_c_stream__"):
+        found = from_arrow_stream(values.__arrow_c_stream__())
+    else:
+        found = from_arrow_array(*values.__arrow_c_array__())
+    if isinstance(found, Column):
+        return found
+    if not hasattr(values, "__getitem__"):
+        raise InputError(f"a {type(values).__name__} holds neither numbers nor text. Pass a PyArrow array")
+    return Converted(values, partial(_extended, found) if EXTENSION in found else _objects)
+
+
+class _Opaque(NamedTuple):
+    """A value of an unknown extension type, which no feature takes."""
+
+    name: str
+
+    def __repr__(self) -> str:
+        return f"of the Arrow type {self.name!r}"
+
+
+def _extended(metadata: dict[bytes, bytes], values: Any) -> Array:
+    """What the values of an extension type mean, which is not what they are stored as."""
+    name = metadata[EXTENSION].decode(errors="replace")
+    settings = json.loads(metadata[b"ARROW:extension:metadata"]) if name in PANDAS_TYPES else {}
+
+    def meaning(stored: Any) -> object:
+        if name == "pandas.period":
+            return Period(stored, settings["freq"])
+        if name == "pandas.interval":
+            ends: list[Any] = [as_label(stored[end]) for end in ("left", "right")]
+            return Interval(ends[0], ends[1], settings["closed"])
+        return bool(stored) if name == "arrow.bool8" else _Opaque(name)
+
+    return _objects([None if stored is None else meaning(stored) for stored in _objects(values)])
 
 
 def of_polars(values: Any) -> AnyColumn:
@@ -78,7 +125,7 @@ def of_pandas(values: Any) -> AnyColumn:
         return of_numpy(np.asarray(values))
     elif hasattr(values, "_mask") and hasattr(values, "_data"):  # Int64, Float64, boolean and their kin
         found = from_numpy(values._data, values._mask)
-    return found.with_nan_for_null() if isinstance(found, Column) else Converted(values, _objects)
+    return found.with_nan_for_null() if isinstance(found, Column) else found or Converted(values, _objects)
 
 
 def of_any(values: Any) -> AnyColumn | None:

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from leaves_py.errors import InputError, brief
+from leaves_py.forest.schema import Schema
 from leaves_py.inputs.containers import columns
 from leaves_py.inputs.containers.columns import AnyColumn
 from leaves_py.inputs.names import ABSENT, Names
@@ -23,8 +24,8 @@ class Frame(NamedTuple):
 
 
 class Frames:
-    def __init__(self, names: Names, dropped: Sequence[int]) -> None:
-        self._names, self._dropped = names, dropped
+    def __init__(self, names: Names, schema: Schema) -> None:
+        self._names, self._schema, self._dropped = names, schema, schema.dropped
 
     def split(self, X: Any) -> Frame | None:
         """None if X is no frame."""
@@ -64,15 +65,31 @@ class Frames:
         # Making a Series of each column would cost more than scoring a thousand rows.
         array_at = getattr(frame, "_get_column_array", lambda at: frame.iloc[:, at].array)
         keys = frame.columns.tolist()
+        if self._schema.counts_times and (counts := self._counts(frame, keys, array_at)):
+            return Frame(counts, len(frame))
         found = self._each(keys, lambda at: columns.of_pandas(array_at(at)))
         return Frame(found, len(frame), dtypes=lambda: self._dtypes(keys, lambda at: array_at(at).dtype))
+
+    def _counts(self, frame: Any, keys: list[Any], array_at: Callable[[int], Any]) -> list[AnyColumn | None]:
+        """If all columns hold dates or all durations, the counts of their finest unit."""
+        positions = self._names.in_frame(keys)
+        if ABSENT in positions or not all(array_at(at).dtype.kind in "mM" for at in positions):
+            return []
+        try:
+            counts = np.asarray(frame.iloc[:, list(positions)], self._schema.array_cast)
+        except TypeError:
+            return []
+        return [columns.of_numpy(column) for column in counts.T]
 
     def _dtypes(self, keys: list[Any], dtype_at: Callable[[int], Any]) -> bytes:
         dtypes = (None if at == ABSENT else dtype_at(at) for at in self._names.in_frame(keys))
         return b"".join(map(columns.type_character, dtypes))
 
     def _of_arrow(self, table: Any) -> Frame:
-        found = self._each(table.schema.names, lambda at: columns.of_arrow(table.column(at)))
+        schema = table.schema
+        found = self._each(
+            schema.names, lambda at: columns.of_arrow(table.column(at), schema.field(at).metadata)
+        )
         return Frame(found, table.num_rows, flush=False)
 
     def _of_records(self, array: Any) -> Frame:
@@ -102,7 +119,7 @@ class Frames:
 
 
 def _is_scalar(value: object) -> bool:
-    if isinstance(value, list | tuple) or getattr(value, "ndim", 0):
+    if isinstance(value, list | tuple) or getattr(value, "ndim", 0) or hasattr(value, "__arrow_c_stream__"):
         return False
     try:
         as_label(value)

@@ -20,7 +20,8 @@ class SparseRows:
             raise InputError(f"the sparse matrix holds {matrix.dtype}, but the model needs real numbers")
         self.single: bool = matrix.ndim == 1
         self.flush: bool = matrix.format == "csc"  # as in LightGBM, which sends all other formats through CSR
-        self._matrix = matrix = (matrix.reshape(1, -1) if self.single else matrix).tocsr()
+        matrix = (matrix.reshape(1, -1) if self.single else matrix).tocsr()
+        self._matrix = matrix = matrix[:, : schema.n_features] if schema.extra_columns else matrix
         self.n_rows: int = matrix.shape[0]
         if len(matrix.indptr) != self.n_rows + 1 or len(matrix.data) != len(matrix.indices):
             raise InputError(DAMAGED)

@@ -9,7 +9,8 @@ A set of lists, or of counts of lists, is the bits of an integer.
 """
 
 from collections.abc import Callable, Mapping, Sequence
-from functools import cache, partial
+from functools import cache, partial, reduce
+from operator import or_
 from typing import NamedTuple
 
 from leaves_py.forest.schema import Label, Labels, Schema
@@ -62,6 +63,26 @@ class Matcher:
         fitting = [Choice(self._long_enough(fewest_labels(info)), True) for info in schema.feature_infos]
         tries = (own for free in (fitting or anywhere, anywhere) for own in (self._pinned(free), free))
         self.choices = next(filter(None, (narrow(own, len(self._lists)) for own in tries)), None)
+        if self.choices and schema.feature_infos:
+            self.choices = narrow(self._without_rivals(self.choices), len(self._lists)) or self.choices
+
+    def _without_rivals(self, choices: list[Choice]) -> list[Choice]:
+        """Takes lists of numbers from the numeric features that are far less likely to own them.
+
+        Input cannot settle who owns such a list. A categorical feature whose codes fill it beats a numeric
+        one that stops short of its end. Where every label equals its code, the owners make no difference.
+        """
+        declared = self._schema.categories
+        if all(labels == tuple(range(len(labels))) for labels in self._lists) and self.likeliest():
+            return [own if feature in declared else Choice(0, True) for feature, own in enumerate(choices)]
+        # A list is filled even without its last tenth, as LightGBM leaves out the rarest codes.
+        fills = cache(lambda size: self._where(lambda labels: size >= 0.9 * len(labels)))
+        spans = [fills(fewest_labels(info)) for info in self._schema.feature_infos]
+        filled = reduce(or_, (choices[feature].lists & spans[feature] for feature in declared), 0)
+        return [
+            own if feature in declared else Choice(own.lists & (span | ~filled | self._with_text), own.none)
+            for feature, (own, span) in enumerate(zip(choices, spans, strict=True))
+        ]
 
     def _pinned(self, free: list[Choice]) -> list[Choice]:
         """A feature whose labels the user gave owns the same list, or else at most one of the same length."""

@@ -8,26 +8,31 @@ from leaves_py.errors import ModelError
 from leaves_py.forest.arrays import Array, starts_of
 from leaves_py.forest.ensemble import Ensemble
 from leaves_py.forest.forest import Forest
-from leaves_py.forest.limits import MAX_FEATURES, MAX_LEAVES, MAX_OBLIVIOUS_DEPTH
+from leaves_py.forest.limits import MAX_LEAVES, MAX_OBLIVIOUS_DEPTH
 from leaves_py.forest.link import Link
 from leaves_py.forest.reading import Reading
 from leaves_py.forest.schema import Schema
 from leaves_py.forest.trees import Trees, above, from_nodes
 from leaves_py.readers.catboost.ctrs import to_derived
-from leaves_py.readers.catboost.objectives import Objective, read_objective
+from leaves_py.readers.catboost.objectives import Objective, read_objective, section
 from leaves_py.readers.catboost.saved import CatFeature, FloatFeature, Links, Saved
 from leaves_py.readers.parsing.fields import damaged
 
+MAX_DROPPED = 1 << 19
+
 
 @np.errstate(all="ignore")
-def to_ensemble(saved: Saved) -> Ensemble:
+def to_ensemble(saved: Saved, classifies: bool | None = None) -> Ensemble:
+    """`classifies` is what the class of the Python object says, if there is one."""
     n_dimensions = saved.values.shape[1]
-    objective = read_objective(saved.info, n_dimensions)
-    names = _names(saved)
+    objective = read_objective(saved.info, n_dimensions, classifies)
+    names, dropped = _names(saved)
     tables, derived = to_derived(saved)
     schema = Schema(
         n_features=len(names),
-        feature_names=None if names == tuple(map(str, range(len(names)))) else names,
+        feature_names=names if any(f.name for own in (saved.floats, saved.cats) for f in own) else None,
+        dropped=dropped,
+        extra_columns=bool(dropped) or _ignores_later_columns(saved, len(names)),
         categories={cat.column: "hashed" for cat in saved.cats},
         complete=tuple(cat.column for cat in saved.cats),
         labels_by_position=True,
@@ -67,14 +72,27 @@ def to_ensemble(saved: Saved) -> Ensemble:
     return Ensemble(schema, link)
 
 
-def _names(saved: Saved) -> tuple[str, ...]:
-    """CatBoost calls a feature without a name by its number."""
+def _names(saved: Saved) -> tuple[tuple[str, ...], tuple[int, ...]]:
+    """Each column's name or else its number, and the columns that `drop_unused_features` has taken out."""
     features: list[FloatFeature | CatFeature] = [*saved.floats, *saved.cats]
     names = {feature.column: feature.name or str(feature.column) for feature in features}
-    numbered = all(f.number == i for own in (saved.floats, saved.cats) for i, f in enumerate(own))  # type: ignore[attr-defined]
-    if not numbered or len(features) > MAX_FEATURES or sorted(names) != list(range(len(features))):
-        raise damaged("the model's features are not numbered 0, 1, 2, ...")
-    return tuple(names[column] for column in range(len(names)))
+    for own in (saved.floats, saved.cats):
+        places = np.array([(-1, -1), *(feature[:2] for feature in own)], np.int64)
+        if (np.diff(places, axis=0) < 1).any() or (places[:, 0] > places[:, 1]).any():
+            raise damaged("the model's features are not numbered in the order of their columns")
+    if len(names) < len(features):
+        raise damaged("two of the model's features have one column")
+    columns = range(max(names, default=-1) + 1)
+    if len(columns) - len(names) > MAX_DROPPED:
+        raise ModelError(f"the model leaves out over {MAX_DROPPED:,} columns: it is damaged or past a limit")
+    dropped = tuple(column for column in columns if column not in names)
+    return tuple(names.get(column) or f"unused_{column}" for column in columns), dropped
+
+
+def _ignores_later_columns(saved: Saved, n_features: int) -> bool:
+    options = section(section(saved.info, "params"), "data_processing_options")
+    ignored = options.get("ignored_features")
+    return isinstance(ignored, list) and any(isinstance(at, int) and at >= n_features for at in ignored)
 
 
 def _spread(values: Array, objective: Objective) -> Array:

@@ -53,10 +53,15 @@ def _threshold(info: dict[str, Any]) -> float:
         raise damaged("the model's probability threshold is not a number from 0 to 1") from None
 
 
-def read_objective(info: dict[str, Any], n_dimensions: int) -> Objective:
+def read_objective(info: dict[str, Any], n_dimensions: int, classifies: bool | None) -> Objective:
     name = loss_name(info)
     about = section(info, "class_params") or section(info, "multiclass_params")
-    guess = "" if not about else "Logloss" if n_dimensions == 1 else "MultiClass"  # for a user's own loss
+    if name.startswith("PythonUserDefined"):  # only the training options then show any classes
+        about = about or section(section(info, "params"), "data_processing_options")
+        classifies = bool(about.get("class_names")) if classifies is None else classifies
+    else:
+        classifies = bool(about)
+    guess = "" if not classifies else "Logloss" if n_dimensions == 1 else "MultiClass"
     task, transform = BY_LOSS.get(name) or BY_LOSS.get(guess, ("regression", "identity"))
     classes = labels(about.get("class_names", []), "'class_names'")
     if about.get("class_label_type") == "Float" and not any(isinstance(label, str) for label in classes):

@@ -8,7 +8,7 @@ from collections.abc import Hashable
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-from leaves_py.errors import ModelError
+from leaves_py.errors import ModelError, brief_list
 from leaves_py.forest.arrays import Array
 
 
@@ -79,8 +79,8 @@ class Saved:
 
 
 def unsupported(kind: str, names: list[str]) -> ModelError:
-    listed = f" ({', '.join(map(repr, names[:8]))})" if any(names) else ""
+    shown = f" ({brief_list(names)})" if any(names) else ""
     return ModelError(
-        f"this CatBoost model has {kind} features{listed}, which are not supported; "
+        f"this CatBoost model has {kind} features{shown}, which are not supported; "
         "train it on numeric and categorical features only"
     )

@@ -1,6 +1,7 @@
 """What LightGBM's text files and JSON dumps share: the header, the objective and the labels."""
 
 import re
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -47,6 +48,8 @@ class Header(NamedTuple):
     objective: str  # the whole line, such as "binary sigmoid:1"
     average: bool
     label_lists: object  # `pandas_categorical`, or False if the file has none
+    # Whether the leaves have been through this transform already, as in an early random forest.
+    holds_predictions: Callable[[Transform], bool] = lambda _: False
 
 
 def read_sizes(header: dict[str, Any]) -> tuple[int, int]:
@@ -85,9 +88,7 @@ def build_ensemble(header: Header, trees: Trees, linear: LinearLeaves | None, ca
         raise damaged(f"the objective {name!r} has {expected} outputs, but the model has {header.n_outputs}")
     if name in ROOTED and "sqrt" in settings:
         transform = "signed_square"
-    # Up to 2.2.2 a forest's leaves were transformed already.
-    old_forest = header.average and header.version in ("", "v2") and task != "regression"
-    if old_forest and ((trees.value > 0) & (trees.value < 1)).all():
+    if transform != "identity" and header.holds_predictions(transform):
         transform = "identity"
     scaled = transform == "sigmoid" and name in ("binary", *ONE_VERSUS_ALL)
     schema = _schema(header, categorical)
@@ -135,7 +136,8 @@ def _schema(header: Header, categorical: Array) -> Schema:
     )
     features = {i for i, info in enumerate(infos) if info[:1] not in "[n"}
     features |= fields.features_among(categorical, header.n_features)
-    meaning: Labels = "unknown" if labels or lists is False else "codes"
+    # null is also written after training on a binary dataset, which may have been made from category columns.
+    meaning: Labels = "unknown" if labels or lists is False else "bare codes" if lists is None else "codes"
     unnamed = all(name == f"Column_{i}" for i, name in enumerate(names))
     return Schema(
         n_features=header.n_features,

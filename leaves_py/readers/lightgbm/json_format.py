@@ -61,11 +61,13 @@ def _info_text(info: dict[str, Any]) -> str:
     return ":".join(map(str, codes)) if codes else f"[{bounds[0]}:{bounds[1]}]"
 
 
-def _follow_links(table: Table) -> tuple[Nodes, Array, Array]:
+def _follow_links(table: Table, n_outputs: int) -> tuple[Nodes, Array, Array]:
     """The shape of the trees, and the rows of their splits and leaves. A tree's row precedes its nodes'."""
     is_node = Field(table, "tree_structure").by_row(-1) < 0
     tree_rows, node_rows = np.flatnonzero(~is_node), np.flatnonzero(is_node)
-    check_numbering(Field(table, "tree_index").by_row(-1)[tree_rows])
+    numbers = Field(table, "tree_index").by_row(-1)[tree_rows]
+    first = max(int(numbers[0]), 0) if len(numbers) else 0  # `start_iteration` keeps the trees' numbers
+    check_numbering(numbers, first - first % n_outputs)
     sizes = np.diff(tree_rows, append=table.n_rows) - 1
     wrong = sizes != 2 * Field(table, "num_leaves").by_row(0)[tree_rows].astype(np.int64) - 1
     if wrong.any() or sizes.sum() != len(node_rows):
@@ -107,7 +109,7 @@ def _firsts(field: Field) -> Array:
 
 
 def _read_trees(table: Table, header: common.Header) -> tuple[Trees, LinearLeaves | None, Array]:
-    found, splits, leaves = _follow_links(table)
+    found, splits, leaves = _follow_links(table, header.n_outputs)
     n_leaves = np.diff(found.leaf_starts)
     leaf_id = Field(table, "leaf_index").by_row(0)[leaves]
     position = leaf_id + np.repeat(found.leaf_starts[:-1], n_leaves)

@@ -8,8 +8,9 @@ from leaves_py.errors import ModelError
 from leaves_py.forest.arrays import Array, starts_of
 from leaves_py.forest.ensemble import Ensemble
 from leaves_py.forest.forest import LinearLeaves
+from leaves_py.forest.link import Transform
 from leaves_py.forest.trees import Trees, run_of
-from leaves_py.readers.lightgbm import common
+from leaves_py.readers.lightgbm import common, forests
 from leaves_py.readers.lightgbm._text import read_trees
 from leaves_py.readers.parsing import _json
 from leaves_py.readers.parsing._splits import lightgbm_splits
@@ -31,7 +32,7 @@ KINDS = {
 HEADER_END = re.compile(rb"\n(?:Tree=|end of trees|feature.importances:)")
 SECOND_MODEL = re.compile(r"\nTree=0\r?\nnum_leaves=")
 TRAILER = re.compile(r"end of trees|feature.importances:")
-PARAMETER = re.compile(r"\[(objective|boosting): (\w*)\]")
+PARAMETER = re.compile(r"\[(\w+): ([\w.]*)\]")
 CUT = "the file is cut short; copy or download it again"
 
 
@@ -51,7 +52,7 @@ def parse(data: bytes) -> tuple[dict[str, str], Table, str]:
         raise ModelError(f"the LightGBM model ends in its header: {CUT}")
     lines = data[: header_end.start()].decode(errors="replace").split("\n")
     header = {key: value for key, _, value in (line.strip(" \t\r").partition("=") for line in lines)}
-    table = Table("tree", {**KINDS})
+    table = Table("tree", {**KINDS, **({"internal_value": "f8"} if _is_early_forest(header) else {})})
     trailer = data[read_trees(data, header_end.start(), table) :].decode(errors="replace")
     return header, table, trailer
 
@@ -68,6 +69,15 @@ def build(header: dict[str, str], table: Table, trailer: str) -> Ensemble:
     trees, categorical = _read_trees(table, n_outputs)
     if len(categorical) and label_lists is False and not parameters and _ends_early(trailer):
         raise ModelError(f"the LightGBM model ends before its parameters and category labels: {CUT}")
+
+    def holds_predictions(transform: Transform) -> bool:
+        if not _is_early_forest(header):
+            return False
+        if "version" not in header or not trailer.startswith("end of trees"):  # before 2.2
+            return True
+        values = Field(table, "internal_value").optional(np.diff(trees.split_starts))
+        return forests.holds_predictions(trees, values, parameters, transform)
+
     found = common.Header(
         version=header.get("version", ""),
         n_features=n_features,
@@ -77,8 +87,13 @@ def build(header: dict[str, str], table: Table, trailer: str) -> Ensemble:
         objective=header.get("objective", ""),
         average="average_output" in header,
         label_lists=label_lists,
+        holds_predictions=holds_predictions,
     )
     return common.build_ensemble(found, trees, _read_linear(table, trees), categorical)
+
+
+def _is_early_forest(header: dict[str, str]) -> bool:
+    return "average_output" in header and header.get("version", "v2") == "v2"
 
 
 def _words(line: str) -> tuple[str, ...]:
@@ -92,7 +107,7 @@ def _ends_early(trailer: str) -> bool:
 
 
 def _read_trailer(trailer: str, n_trees: int) -> tuple[dict[str, str], object]:
-    """The parameters that the header must agree with, and `pandas_categorical` or False."""
+    """The parameters that are one word or number, and `pandas_categorical` or False."""
     if not TRAILER.match(trailer):
         raise ModelError(f"the LightGBM model breaks off in or after tree {n_trees - 1}: {CUT}")
     if SECOND_MODEL.search(trailer):
@@ -114,7 +129,7 @@ def _check_header(header: dict[str, str], parameters: dict[str, str]) -> None:
     if not header.get("objective") and trained not in common.CUSTOM:
         raise damaged(f"the model was trained with the objective {trained!r}, but its header names none")
     if parameters.get("boosting") == "rf" and "average_output" not in header:
-        raise damaged("the model is a random ensemble, but its header lacks 'average_output'")
+        raise damaged("the model is a random forest, but its header lacks 'average_output'")
 
 
 def _read_trees(table: Table, n_outputs: int) -> tuple[Trees, Array]:

@@ -58,7 +58,12 @@ def _refuse_early_stop(model: Part, ensemble: Ensemble) -> None:
 
 
 def read_catboost(model: Part) -> Ensemble:
-    return catboost.read(bytes(_fitted(model, "__model").bytes()))
+    classifies = {"CatBoostClassifier": True, "CatBoostRegressor": False}.get(model.short_name)
+    ensemble = catboost.read(bytes(_fitted(model, "__model").bytes()), classifies)
+    # Only these importances show the last columns of training once `drop_unused_features` has cut them off.
+    weighed = model.state.get("_prediction_values_change")
+    was_wider = isinstance(weighed, list) and len(weighed) > ensemble.schema.n_features
+    return ensemble.changed(extra_columns=True) if was_wider else ensemble
 
 
 def _booster(model: Part) -> Part:

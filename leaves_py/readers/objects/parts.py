@@ -13,8 +13,9 @@ from leaves_py.errors import ModelError
 from leaves_py.forest import limits
 from leaves_py.forest.arrays import Array
 from leaves_py.forest.schema import Label
+from leaves_py.inputs.values import BadValue
 from leaves_py.readers.budget import Budget
-from leaves_py.readers.objects import frames, ndarrays, values
+from leaves_py.readers.objects import frames, ndarrays, times, values
 from leaves_py.readers.objects.records import Global, Key, Record
 from leaves_py.runtime.lazy import cached_property
 
@@ -230,7 +231,11 @@ class Part:
             return self.text()
         if value is None or isinstance(value, str | int | float):
             return value
-        raise ModelError(f"{self.path} is a label of type {self.class_name}; use strings or numbers")
+        try:
+            return times.label_of(self)
+        except BadValue:
+            fault = f"{self.path} is a label of type {self.class_name}; use strings or numbers"
+            raise ModelError(fault) from None
 
     def labels_and_nulls(self) -> tuple[Label | None, ...]:
         """Each item as a `label`."""

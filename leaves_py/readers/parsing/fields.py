@@ -84,8 +84,8 @@ class Field:
         return found
 
 
-def check_numbering(numbers: Array) -> None:
-    wrong = numbers != np.arange(len(numbers))
+def check_numbering(numbers: Array, first: int = 0) -> None:
+    wrong = numbers != first + np.arange(len(numbers))
     if wrong.any():
         raise damaged(f"tree {wrong.argmax()} is numbered {numbers[wrong.argmax()]}")
 

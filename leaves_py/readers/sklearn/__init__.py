@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 from leaves_py.errors import ModelError
 from leaves_py.forest.ensemble import Ensemble
-from leaves_py.readers.objects.parts import Budget, Part
+from leaves_py.readers.objects.parts import Part
 from leaves_py.readers.sklearn import boosting, forests
 
 _READERS: dict[str, Callable[[Part], Ensemble]] = {
@@ -39,7 +39,3 @@ def _read(model: Part) -> Ensemble:
     if not any(model.get(name) for name in _FITTED):
         raise ModelError(f"the {model.path} is not fitted. Call `fit` first.")
     return _READERS[_class_of(model)](model)
-
-
-def read_object(estimator: object) -> Ensemble:
-    return _read(Part(estimator, Budget()))

@@ -9,10 +9,12 @@ from leaves_py.forest.schema import Labels, Schema
 from leaves_py.readers.objects.parts import Part
 
 BITSET_SIZE = 256
+_NAN_CRITERIA = ("gini", "entropy", "log_loss", "squared_error", "friedman_mse", "poisson")
 
 
 def read_schema(model: Part, precision: Literal["float32", "float64"]) -> Schema:
     n_features = model.field("n_features_in_", "n_features_", "_n_features", "n_features").count()
+    model.budget.spend(4 * n_features)
     names = model.get("feature_names_in_")
     columns = np.flatnonzero(_categorical_mask(model, n_features)).tolist()
     preprocessor = model.get("_preprocessor")
@@ -30,7 +32,29 @@ def read_schema(model: Part, precision: Literal["float32", "float64"]) -> Schema
         categories=dict(zip(columns, labels, strict=True)),
         labels_by_position=preprocessor is not None,
         null_categories=tuple(nulls),
+        only_text_names=True,
+        complete=() if _takes_nan(model) else tuple(range(n_features)),
         array_cast=precision,
+        counts_times=not columns,
+    )
+
+
+def _takes_nan(model: Part) -> bool:
+    """Whether the estimator, in the release that saved it, predicts for a row that holds NaN."""
+    name, release = model.short_name, model.release()
+    if "GradientBoosting" in name:
+        return name.startswith("Hist") and release >= (0, 22)
+    if name == "IsolationForest":
+        return release >= (1, 6)
+    tree = model if model.get("tree_") else model.field("estimators_").items()[0]
+    is_random = tree.field("splitter").value == "random"
+    if tree.short_name.startswith("Extra") and not is_random and release >= (1, 6):
+        return False
+    if release >= (1, 9):
+        return True
+    since = (1, 6) if is_random else (1, 3) if tree is model else (1, 4)
+    return (
+        release >= since and tree.field("criterion").value in _NAN_CRITERIA and not tree.get("monotonic_cst")
     )
 
 

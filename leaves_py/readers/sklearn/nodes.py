@@ -51,7 +51,7 @@ class NodeList:
     source: Source
     # One item for each split:
     feature: Array
-    threshold: Array
+    boundary: Array  # numbers below it go left
     missing_left: Array
     kind: Array
     gain: Array | None
@@ -94,7 +94,7 @@ class NodeList:
             leaf_starts=links.leaf_starts,
             output=np.arange(len(links.split_starts) - 1, dtype=np.int32) % per_round,
             feature=self.feature,
-            threshold=above(self.threshold),
+            threshold=np.where(self.kind == _NUMERIC, self.boundary, 0.0),
             default_left=self.missing_left | (self.kind != _NUMERIC),
             children=links.children,
             set_split=sets,
@@ -133,12 +133,15 @@ def read_trees(estimators: list[Part], source: Source) -> tuple[NodeList, Array]
             raise trees[run_of(links.split_starts, int(unknown.argmax()))].damaged("has an unknown split")
         if kind.any():
             words = tables.column("left_cat_bitset", np.uint32, (_WORDS,))[splits[kind != _NUMERIC]]
+    threshold = tables.column("threshold", np.float64)[splits]
+    if np.isnan(threshold[kind == _NUMERIC]).any():
+        raise ModelError("a split's threshold is NaN: the model is damaged")
     nodes = NodeList(
         tables=tables,
         links=links,
         source=source,
         feature=tables.column("feature", np.int32)[splits],
-        threshold=_thresholds(tables.column("threshold", np.float64)[splits], kind),
+        boundary=above(threshold),
         missing_left=missing_left,
         kind=kind,
         gain=impurity[splits] - impurity[left] - impurity[right],
@@ -162,6 +165,8 @@ def read_predictors(predictors: list[Part], source: Source) -> tuple[NodeList, A
         rows = tables.column("bitset_idx", np.int32)[splits[sets]]
         words = _bitsets(predictors, owners(links.split_starts)[sets], rows)
     threshold = tables.column("num_threshold" if "num_threshold" in tables else "threshold", np.float64)
+    # Infinite data make some thresholds NaN. No number is at or below that, so all go right.
+    boundary = np.where(np.isnan(threshold[splits]), -np.inf, above(threshold[splits]))
     missing_left = np.zeros(len(splits), np.bool_)
     if "missing_go_to_left" in tables:  # from 0.22
         missing_left = tables.column("missing_go_to_left", np.bool_)[splits]
@@ -170,7 +175,7 @@ def read_predictors(predictors: list[Part], source: Source) -> tuple[NodeList, A
         links=links,
         source=source,
         feature=tables.column("feature_idx", np.int32)[splits],
-        threshold=_thresholds(threshold[splits], kind),
+        boundary=boundary,
         missing_left=missing_left,
         kind=kind,
         gain=tables.column("gain", np.float64)[splits],
@@ -178,13 +183,6 @@ def read_predictors(predictors: list[Part], source: Source) -> tuple[NodeList, A
         cover=tables.column("count", np.float64),
     )
     return nodes, tables.column("value", np.float64)[links.leaves, None]
-
-
-def _thresholds(threshold: Array, kind: Array) -> Array:
-    threshold[kind != _NUMERIC] = 0.0
-    if np.isnan(threshold).any():
-        raise ModelError("a split's threshold is NaN: the model is damaged")
-    return threshold
 
 
 def _leaf_values(trees: list[Part], nodes: NodeList) -> Array:

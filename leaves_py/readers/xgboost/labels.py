@@ -26,16 +26,16 @@ def read_schema(
 
     categorical = {i for i, kind in enumerate(kinds) if kind == "c"}
     categorical |= fields.features_among(trees.feature[trees.set_split], n_features)
-    # A release that stores labels stores none only if it was given codes.
-    unlabelled: Labels = "codes" if "cats" in model and not encodings else "unknown"
-    categories = dict.fromkeys(sorted(categorical), unlabelled)
+    # No labels do not mean codes: a model of 3.0 that is saved again has none, nor has a slice up to 3.4.0.
+    categories: dict[int, Labels] = dict.fromkeys(sorted(categorical), "unknown")
     if encodings:
         segments = member(cats, "feature_segments", np.ndarray)
         if len(segments) != n_features + 1:
             raise damaged(f"'feature_segments' has {len(segments)} entries for {n_features} features")
-        for feature in categories:
-            size = int(segments[feature + 1]) - int(segments[feature])
-            categories[feature] = _read_labels(encodings[feature], size, feature, version)
+        sizes = np.diff(segments.astype(np.int64))
+        # A category column is recoded even if its feature is typed, and split, as a number.
+        labelled = sorted(categorical.union(np.flatnonzero(sizes).tolist()))
+        categories = {at: _read_labels(encodings[at], int(sizes[at]), at, version) for at in labelled}
     return Schema(
         n_features=n_features,
         feature_names=names or None,
