@@ -10,6 +10,7 @@ FOLDER = BUILD / "arm64"
 SYSTEM, PACKAGE, LIBRARIES = FOLDER / "system", FOLDER / "package", FOLDER / "libraries"
 QEMU = ["qemu-aarch64", "-cpu", "neoverse-n1", "-L", SYSTEM]
 PYTHON = SYSTEM / "usr/bin/python3"
+REQUIREMENTS = ["clickhouse-cityhash", "flatbuffers", "hypothesis", "numpy", "pandas", "pytest", "scipy"]
 
 
 def _unpack_system():
@@ -34,7 +35,7 @@ def prepare():
     wheels = ["--only-binary=:all:", f"--python-version={name.removeprefix('python')}"]
     wheels += [f"--platform=manylinux_2_{minor}_aarch64" for minor in (17, 28)]
     wheels += ["--platform=manylinux2014_aarch64"]
-    install(LIBRARIES, "clickhouse-cityhash", "hypothesis", "numpy", "pytest", "scipy", options=wheels)
+    install(LIBRARIES, *REQUIREMENTS, options=wheels)
     copy_package(PACKAGE, "*.so")
     headers = SYSTEM / "usr/include"
     Toolchain(["aarch64-linux-gnu-gcc", f"-I{headers / name}", "-idirafter", headers]).build(

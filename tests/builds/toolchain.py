@@ -26,9 +26,12 @@ def modules(*machines):
 
 
 def install(folder, *requirements, options=()):
-    """Puts packages in a folder of their own, unless it is there."""
-    if not folder.exists():
+    """Puts packages in a folder of their own, unless it holds just these."""
+    stamp, request = folder / "request.txt", repr((requirements, options))
+    if not stamp.exists() or stamp.read_text() != request:
+        shutil.rmtree(folder, ignore_errors=True)
         run(sys.executable, "-m", "pip", "install", "--quiet", "--target", folder, *options, *requirements)
+        stamp.write_text(request)
     return folder
 
 
