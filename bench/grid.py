@@ -105,6 +105,7 @@ def test_grid(race: Race, publish: Publish, pick: zoo.Pick, pytestconfig: pytest
     boosters = [result for result in results if result.entry in zoo.GROUPS[zoo.BOOSTERS]] or results
     for name, text in {
         "weakest": grid_tables.weakest(boosters),
+        "weakest-of-all": grid_tables.weakest(results),
         "leads": grid_tables.leads(results),
         "times": grid_tables.times(results),
         "latency": grid_tables.latency(results),

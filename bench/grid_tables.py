@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from importlib.metadata import version
+from itertools import product, starmap
 from statistics import geometric_mean
 
 from bench import zoo
@@ -13,6 +14,7 @@ from bench.trainers import TRAINERS
 from leaves_py.runtime import cpu
 
 BEST = cpu.SUPPORTED[0]
+LARGE_CALL = 1_000
 
 Ratio = Callable[[Result, int], float]
 
@@ -27,12 +29,15 @@ def _columns(results: Sequence[Result]) -> dict[str, Ratio]:
 
 
 def summary(results: Sequence[Result]) -> str:
-    columns, lines = _columns(results), []
+    """A line for each group of models and each size of call, but one for all the large sizes."""
+    columns, lines, every = _columns(results), [], results[0].sizes
+    spans = [[size] for size in every if size < LARGE_CALL] + [[size for size in every if size >= LARGE_CALL]]
     for title, entries in zoo.GROUPS.items():
         group = [result for result in results if result.entry in entries]
-        for size in group[0].sizes if group else ():
-            means = [geometric_mean(of(result, size) for result in group) for of in columns.values()]
-            lines.append([title if size == group[0].sizes[0] else "", f"{size:,}", *map(ratio, means)])
+        for place, sizes in enumerate(filter(None, reversed(spans)) if group else ()):
+            means = [geometric_mean(starmap(of, product(group, sizes))) for of in columns.values()]
+            label = " and ".join(f"{size:,}" for size in sizes)
+            lines.append(["" if place else title, label, *map(ratio, means)])
     return table(["Models", "Rows a call", *columns], lines)
 
 
