@@ -15,10 +15,9 @@ from scipy import sparse
 import leaves_py
 from bench import zoo
 from bench.datasets import synthetic
-from bench.report import Publish, duration, ratio, table
+from bench.report import PAGE, Publish, duration, ratio, table
 from bench.timing import Race, batches
 
-PAGE = "docs/input.md"
 TRAINERS = ("XGBoost", "LightGBM")
 LEVELS = (3, 12, 50, 1000)
 
