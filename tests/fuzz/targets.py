@@ -4,7 +4,6 @@ import contextlib
 import io
 import pickle
 import time
-import warnings
 
 import numpy as np
 
@@ -39,19 +38,15 @@ def pickles():
     return [data for data in map(unpacked, paths) if len(data) <= LARGEST_SEED and load_and_score(data)]
 
 
-def pipelines():
-    from tests.pipelines.drawn import Draw
-    from tests.pipelines.tables import table
+def trained(kind):
+    from tests.fuzz import estimators
 
-    rows, target = table(n_rows=60)
-    rows = rows.apply(lambda column: column.factorize()[0] % 3 if column.dtype.kind == "O" else column)
-    with warnings.catch_warnings(action="ignore"):
-        drawn = [Draw(seed, rows.columns).pipeline(False).fit(rows, target) for seed in range(1, 40, 3)]
-    return [data for data in map(pickle.dumps, drawn) if len(data) <= LARGEST_SEED]
+    return [data for data in map(pickle.dumps, getattr(estimators, kind)()) if len(data) <= LARGEST_SEED]
 
 
 def leaves_files():
     sources = files("*/*-linear*/model.*") + files("*/*-cat*/model.*") + files("*/*-vector*/model.*")
+    sources += trained("pipelines") + trained("wrappers")
     return [storage.dumps(loading.read_ensemble(data)) for data in sources]
 
 
@@ -82,7 +77,8 @@ SEEDS = {
     "catboost-binary": lambda: catboost_files("cbm"),
     "catboost-json": lambda: catboost_files("json"),
     "pickle": pickles,
-    "pipelines": pipelines,
+    "pipelines": lambda: trained("pipelines"),
+    "wrappers": lambda: trained("wrappers"),
     "leaves": leaves_files,
     "skops": lambda: files("directories/*/*.skops", FIXTURES),
     "archives": archives,

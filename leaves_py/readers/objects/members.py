@@ -16,6 +16,7 @@ _ATTRIBUTES = (
     ("estimator",),
     ("base_estimator",),
 )
+_LISTS = ("calibrated_classifiers_", "estimators_", "boosters")  # whose members go by position
 
 
 def is_pipeline(part: Part) -> bool:
@@ -28,6 +29,7 @@ def is_sampler(part: Part) -> bool:
 
 
 def members(part: Part) -> dict[Any, Part]:
+    """The steps of a pipeline, or the fitted estimators of a wrapper. Anything else has none."""
     if not (
         part.class_in("sklearn") or part.class_in("imblearn") or part.class_in("lightgbm") == "CVBooster"
     ):
@@ -35,9 +37,21 @@ def members(part: Part) -> dict[Any, Part]:
     if named := part.get(*_NAMED):
         return {name.text(): member for name, member, *_ in (pair.several(2, 3) for pair in named.items())}
     for group in _ATTRIBUTES:
-        if found := {name.rstrip("_"): member for name in group if (member := part.get(name))}:
-            if by_name := part.get("named_estimators_"):
-                found.pop("estimators", None)
-                return {**by_name.entries(), **found}
+        found: dict[Any, Part] = {}
+        for name in group:
+            if (member := part.get(name)) is None:
+                continue
+            if name not in _LISTS:
+                found[name.rstrip("_")] = member
+            elif by_name := part.get("named_estimators_"):
+                found |= by_name.entries()
+            else:
+                found |= enumerate(map(_uncalibrated, member.items()))
+        if found:
             return found
     return {}
+
+
+def _uncalibrated(member: Part) -> Part:
+    is_fold = member.short_name == "_CalibratedClassifier"
+    return member.field("estimator", "base_estimator") if is_fold else member

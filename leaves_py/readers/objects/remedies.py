@@ -11,7 +11,7 @@ def remedy(step: Part) -> str:
         around.add(id((part := part.parent).value))
     call, caveat = part.key, ""  # the model that was asked for has the expression that gives it as its key
     while True:
-        parts = dict(enumerate(part.items())) if isinstance(part.value, list) else members(part)
+        parts = members(part)
         names = list(parts)
         name = next((name for name in names if id(parts[name].value) in around), None)
         if name is None or call is None:

@@ -197,6 +197,6 @@ def _is_data(value: object) -> bool:
 
 def _is_unfitted(part: Part) -> bool:
     """A splitter, or a template of scikit-learn's: `fit` leaves attributes that end in an underscore."""
-    if not part.class_in("sklearn") or part.short_name in _STATELESS or members(part):
+    if not part.class_in("sklearn") or part.short_name in _STATELESS:
         return False
-    return not any(isinstance(name, str) and name.endswith("_") for name in part.state)
+    return not (any(isinstance(name, str) and name.endswith("_") for name in part.state) or members(part))
