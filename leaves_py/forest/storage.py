@@ -1,7 +1,7 @@
-"""The `.leaves` file: an `Ensemble`, field by field, with its arrays as they lie in memory.
+"""The `.leaves` file: an `Ensemble`, with its arrays as they lie in memory.
 
-A fixed preamble, a JSON header that mirrors the dataclasses, then the arrays, which are used in place.
-The fields' annotations say what the header may hold. docs/leaves-format.md gives the layout.
+A fixed preamble, a JSON header of the kinds in `header.py`, then the arrays, which are used in place.
+docs/leaves-format.md gives the layout.
 """
 
 import json
@@ -12,18 +12,16 @@ import zlib
 from collections.abc import Mapping
 from dataclasses import MISSING, fields, is_dataclass
 from functools import cache
-from inspect import isabstract
 from types import NoneType, UnionType
-from typing import Any, Literal, Union, get_args, get_origin, get_type_hints
+from typing import Any, Literal, Union, get_args, get_origin
 
 import numpy as np
 
 from leaves_py.errors import ModelError
-from leaves_py.forest import heads  # noqa: F401
 from leaves_py.forest.arrays import Array
 from leaves_py.forest.ensemble import Ensemble
+from leaves_py.forest.header import KINDS, kind_named
 from leaves_py.forest.migration import from_version_1
-from leaves_py.forest.steps import arithmetic, choices  # noqa: F401
 from leaves_py.runtime.atomic import replacing
 
 MAGIC = b"\x89LEAVES\n"
@@ -97,10 +95,9 @@ def _pieces(ensemble: Ensemble) -> list[bytes | memoryview]:
             size += len(padding) + value.nbytes
             return {"dtype": value.dtype.name, "shape": value.shape, "offset": size - value.nbytes}
         if is_dataclass(value):
-            members = {field.name: getattr(value, field.name) for field in fields(value) if field.init}
-            return {"is": type(value).__name__} | {
-                name: list(v.items()) if isinstance(v, Mapping) else v for name, v in members.items()
-            }
+            members = {name: getattr(value, name) for name in kind_named(type(value).__name__)[1]}
+            pairs = {name: list(v.items()) for name, v in members.items() if isinstance(v, Mapping)}
+            return {"is": type(value).__name__, **members, **pairs}
         return value.item()  # a NumPy scalar
 
     header = json.dumps(ensemble, default=describe, separators=(",", ":")).encode()
@@ -113,20 +110,10 @@ def _pieces(ensemble: Ensemble) -> list[bytes | memoryview]:
 
 
 @cache
-def _annotations(kind: Any) -> dict[str, Any]:
-    hints = get_type_hints(kind)
-    return {field.name: hints[field.name] for field in fields(kind) if field.init}
-
-
-@cache
 def _options(hint: Any) -> dict[Any, tuple[Any, tuple[Any, ...]]]:
     """The types that an annotation allows, each with its origin and arguments."""
     options = get_args(hint) if get_origin(hint) in (Union, UnionType) else (hint,)
     return {option: (get_origin(option), get_args(option)) for option in options}
-
-
-def _kinds(base: Any) -> list[Any]:
-    return [base, *(kind for below in base.__subclasses__() for kind in _kinds(below))]
 
 
 def _misfit(where: str, why: str) -> ModelError:
@@ -156,11 +143,9 @@ class _Decoder:
             if option == Array and type(value) is dict:
                 return self._array(value, where)
             if is_dataclass(option) and type(value) is dict:
-                for kind in _kinds(option):
-                    if value.get("is", getattr(option, "__name__", "")) == kind.__name__ and not isabstract(
-                        kind
-                    ):
-                        return self._dataclass(kind, {k: v for k, v in value.items() if k != "is"}, where)
+                name = str(value.get("is", getattr(option, "__name__", "")))  # version 1 names no kinds
+                if name in KINDS and option in kind_named(name)[0].__mro__:
+                    return self._object(name, {k: v for k, v in value.items() if k != "is"}, where)
         raise _misfit(where, "holds a value of the wrong kind")
 
     def _tuple(self, hints: tuple[Any, ...], items: Any, where: str) -> tuple[Any, ...]:
@@ -172,8 +157,8 @@ class _Decoder:
             raise _misfit(where, f"must hold {len(hints)} values")
         return tuple(self.decode(hint, item, where) for hint, item in zip(hints, items, strict=True))
 
-    def _dataclass(self, kind: Any, members: dict[str, Any], where: str) -> Any:
-        hints = _annotations(kind)
+    def _object(self, kind_name: str, members: dict[str, Any], where: str) -> Any:
+        kind, hints = kind_named(kind_name)
         for name in members.keys() - hints.keys():
             raise _misfit(where, f"has the unknown field {name!r}")
         for field in fields(kind):

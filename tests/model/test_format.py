@@ -1,31 +1,40 @@
 """The `.leaves` file: round trips, old files, and damage."""
 
+import importlib
+import inspect
 import json
 import os
 import pickle
+import pkgutil
 import random
 import struct
 import zlib
+from dataclasses import fields, is_dataclass
 from pathlib import Path
 
 import numpy as np
 import pytest
 
 import leaves_py
-from leaves_py import ModelError
+from leaves_py import ModelError, forest
 from leaves_py.forest import storage
+from leaves_py.forest.header import KINDS, kind_named
+from leaves_py.forest.steps import Step
 from leaves_py.runtime.atomic import replacing
 from tests import corpus
 from tests.fixtures.leaves import make
 from tests.shipping.samples import CHURN, ROW
 
 FIXTURES = Path(__file__).parents[1] / "fixtures" / "leaves"
-KINDS = ["categories", "vector_leaves", "linear_model", "linear_leaves", "averaged_pair", "oblivious_ctrs"]
+FORGED = [
+    *("v1_categories", "v1_vector_leaves", "v1_linear_model", "v1_linear_leaves", "v1_averaged_pair"),
+    *("v1_oblivious_ctrs", "v2_steps", "v2_classifiers", "v2_regressors"),
+]
 STORED = sorted([*FIXTURES.glob("*.leaves"), *FIXTURES.glob("*.pkl")])
 
 
 def fixture(kind):
-    path = FIXTURES / f"v1_{kind}.leaves"
+    path = FIXTURES / f"{kind}.leaves"
     return path.read_bytes(), json.loads(path.with_suffix(".json").read_text())
 
 
@@ -47,13 +56,26 @@ def test_what_any_release_stored_opens_whole(path):
     case = json.loads(path.with_suffix(".json").read_text())
     model = pickle.loads(path.read_bytes()) if path.suffix == ".pkl" else leaves_py.load(path)
     for copy in model, pickle.loads(pickle.dumps(model)):
-        np.testing.assert_allclose(copy.predict(case["rows"], raw=True), case["raw"], rtol=1e-12)
+        scores = copy.predict(case["rows"], raw="raw" in case)
+        np.testing.assert_allclose(scores, case.get("raw") or case["predictions"], rtol=1e-12)
         found = make.answers(copy, case["rows"])
         for name, want in case["answers"].items():
             if name == "explain":  # the order of its sums depends on the instruction set
                 np.testing.assert_allclose(found[name], want, atol=1e-6)
+            elif "raw" not in case and name in ("predict", "predict_proba"):  # by the platform's `exp`
+                np.testing.assert_allclose(found[name], want, rtol=1e-12)
             else:
                 assert found[name] == want, name
+
+
+def test_the_header_lists_every_field_of_every_kind():
+    """If this fails, see "Changing the format" in docs/leaves-format.md."""
+    found = {}
+    for module in pkgutil.walk_packages(forest.__path__, "leaves_py.forest."):
+        for name, kind in vars(importlib.import_module(module.name)).items():
+            if is_dataclass(kind) and not inspect.isabstract(kind) and kind is not Step:
+                found[name] = kind, [field.name for field in fields(kind) if field.init]
+    assert found == {name: (kind_named(name)[0], list(kind_named(name)[1])) for name in KINDS}
 
 
 def test_every_golden_model_survives_unchanged():
@@ -77,11 +99,11 @@ def test_labels_and_options_are_kept_and_a_pickle_holds_the_same_bytes(tmp_path)
 
 def test_a_newer_version_is_refused():
     with pytest.raises(ModelError, match=r"version 3.*upgrade"):
-        leaves_py.load(pack(*unpack(fixture("categories")[0]), version=3))
+        leaves_py.load(pack(*unpack(fixture("v1_categories")[0]), version=3))
 
 
 def test_every_cut_and_changed_byte_is_noticed():
-    data = fixture("categories")[0]
+    data = fixture("v1_categories")[0]
     for at in range(len(data)):
         for damaged in data[:at], data[:at] + bytes([data[at] ^ 1]) + data[at + 1 :]:
             with pytest.raises(ModelError):
@@ -95,7 +117,7 @@ def places(node):
             yield from places(node[key])
 
 
-@pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.parametrize("kind", FORGED)
 def test_a_valid_checksum_is_not_trusted(kind):
     """Whatever the header and the arrays hold, the model is refused or can be scored."""
     (data, answers), chance = fixture(kind), random.Random(0)
@@ -110,7 +132,7 @@ def test_a_valid_checksum_is_not_trusted(kind):
             at = chance.randrange(len(body))
             body = body[:at] + chance.randbytes(1) + body[at + 1 :]
         try:
-            leaves_py.load(pack(header, body)).predict(answers["rows"], raw=True)
+            leaves_py.load(pack(header, body, int(kind[1]))).predict(answers["rows"], raw="raw" in answers)
         except leaves_py.LeavesError:
             refusals += 1
     assert refusals > 100
