@@ -9,7 +9,7 @@ from scipy.special import expit, log_expit
 from leaves_py.analysis.committee.problem import Committee, Problem
 from leaves_py.forest.arrays import Array
 
-SAMPLE = 2000  # rows that the smooth fit sees
+SAMPLE, SAMPLE_PER_COLUMN = 2000, 50  # rows that the smooth fit sees: whichever is more
 PATIENCE = 10  # fruitless line searches per member and column before the descent stops
 
 
@@ -18,7 +18,7 @@ def guess(problem: Problem, rng: np.random.Generator, deadline: float) -> Commit
     total = int(problem.weights.sum())
     minority = int(rng.choice([0, total - 1]) if problem.unanimous else rng.integers(total))
     # Work on standardised features: a few far values must not squeeze the others together.
-    sample = rng.permutation(len(problem.rows))[:SAMPLE]
+    sample = rng.permutation(len(problem.rows))[: max(SAMPLE, SAMPLE_PER_COLUMN * problem.rows.shape[1])]
     features = problem.rows[sample, :-1]
     low, centre, high = np.quantile(features, [0.16, 0.5, 0.84], axis=0)
     spread = np.where(high > low, (high - low) / 2, features.std(axis=0))

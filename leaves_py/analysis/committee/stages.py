@@ -1,6 +1,7 @@
 """The two stages of a fit: the least cost, then the fewest features at that cost."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from itertools import combinations
 from time import monotonic
 
@@ -33,7 +34,12 @@ def _best_guess(
 
 def least_cost(problem: Problem, rng: np.random.Generator, deadline: float) -> tuple[Committee, float]:
     """The best committee found, and a lower bound on the cost."""
-    best = _best_guess(problem, 0, GUESSES, rng, deadline)
+    # A large table leaves time for few guesses. One hyperplane is quick, and needs no lucky start.
+    alone = replace(problem, weights=problem.weights[:1])
+    plane = _best_guess(alone, 0, 1, rng, (monotonic() + deadline) / 2).planes
+    best = Committee(plane.repeat(len(problem.weights), axis=0), 0)
+    if problem.cost(best) > problem.floor:
+        best = min(best, _best_guess(problem, 0, GUESSES, rng, deadline), key=problem.cost)
     found, bound = solve(problem, best, problem.cost(best) - 1, 0, (monotonic() + 2 * deadline) / 3)
     best = found or best
     if problem.cost(best) > bound:  # no proof is in reach, so further guesses make better use of the time
