@@ -19,16 +19,35 @@ class Dataset(NamedTuple):
     values: Array  # float (n, F); a column of labels holds their positions in `labels`
     names: tuple[Hashable, ...]  # 0, 1, 2, ... for an array
     labels: dict[int, tuple[Label, ...]]  # by column number
+    ignored: tuple[int, ...]  # constant columns that hold no numbers, read as 0
+
+    def part(self, columns: list[int]) -> tuple[Array, list[Hashable]]:
+        """These columns' values, in one precision and layout so that sums round alike, and their names."""
+        return self.values[:, columns].astype(np.float64, order="C"), [self.names[j] for j in columns]
 
 
-def read_dataset(data: Any, *, allow_nan: bool = False, allow_labels: bool = False, gap: str = "") -> Dataset:
-    """An array or a frame as floats, none of them infinite. `gap` is a further remedy for NaN."""
+def read_dataset(
+    data: Any,
+    *,
+    allow_nan: bool = False,
+    allow_labels: bool = False,
+    gap: str = "",
+    ignored: tuple[int, ...] | None = None,
+) -> Dataset:
+    """An array or a frame as floats, none of them infinite. `gap` is a further remedy for NaN.
+
+    Rows to predict need the `ignored` of the fit, since any column may be constant among a few rows.
+    """
     frame = nw.from_native(data, eager_only=True, pass_through=True)
     labels: dict[int, tuple[Label, ...]] = {}
     if isinstance(frame, nw.DataFrame):
         names: tuple[Hashable, ...] = tuple(frame.columns)
-        values = np.empty(frame.shape, order="F")
+        values = np.zeros(frame.shape, order="F")
+        if ignored is None:
+            ignored = tuple(j for j, column in enumerate(frame.iter_columns()) if _says_nothing(column))
         for j, column in enumerate(frame.iter_columns()):
+            if j in ignored:
+                continue
             if allow_labels and column.dtype in (nw.String, nw.Categorical, nw.Enum):
                 values[:, j], labels[j] = _read_labels(column)
             else:
@@ -41,7 +60,13 @@ def read_dataset(data: Any, *, allow_nan: bool = False, allow_labels: bool = Fal
     if not allow_nan:
         refuse_columns(names, np.isnan(values).any(axis=0), "the data has NaN in {}; drop or fill it" + gap)
     refuse_columns(names, np.isinf(values).any(axis=0), "the data has infinity in {}; drop or replace it")
-    return Dataset(values, names, labels)
+    return Dataset(values, names, labels, ignored or ())
+
+
+def _says_nothing(column: nw.Series[Any]) -> bool:
+    if column.dtype.is_numeric() or column.dtype == nw.Boolean:
+        return column.null_count() == len(column)
+    return len(set(map(repr, column.head(100).to_list()))) == 1 and len(set(map(repr, column.to_list()))) == 1
 
 
 def _read_labels(column: nw.Series[Any]) -> tuple[list[float], tuple[Label, ...]]:

@@ -7,6 +7,7 @@ import pandas as pd
 from leaves_py.analysis.causal import Simulation, simulate
 
 SHARES, UPLIFTS = (0.55, 0.35, 0.10), (-0.023, 0.005, 0.025)
+CONSTANTS = (3, "text", None, np.nan, pd.Timestamp("2020-01-01"))
 
 
 def three_groups(n_rows, seed=0, n_features=10):

@@ -19,7 +19,7 @@ from leaves_py.analysis.causal import (
     simulate,
     simulate_like,
 )
-from tests.analysis.planted import distant_separator, oracle_case
+from tests.analysis.planted import CONSTANTS, distant_separator, oracle_case
 
 METHODS = ["pc", "pc-fci", "fci", "fci+"]
 
@@ -183,11 +183,12 @@ def test_strengths_and_networkx():
     assert list(world("Ha Hb").truth.to_networkx().edges) == [(0, 1), (1, 0)]
 
 
+@pytest.mark.parametrize("flat", CONSTANTS, ids=repr)
 @pytest.mark.parametrize("test", ["fisherz", "chisq"])
-def test_constant_columns_stand_alone(test):
+def test_constant_columns_stand_alone(test, flat):
     frame = pd.DataFrame(np.sign(simulate(6, 500, degree=3, random_state=0).data))
-    wider = frame.assign(flat=3)
-    graph = discover(wider, test=test, tiers=[["flat"], [0]])
+    wider = frame.assign(flat=flat)
+    graph = discover(wider, test=test, tiers=[["flat"], [0]], forbidden=np.empty((0, 2)))
     assert graph.edges == discover(frame, test=test).edges
     assert likelihood(graph, wider) == likelihood(discover(frame, test=test), frame)
     assert discover(wider[[0, "flat"]], test=test).edges == []
@@ -283,6 +284,7 @@ FRAME = pd.DataFrame(np.random.default_rng(0).normal(size=(30, 3)), columns=list
     ("data", "settings", "message"),
     [
         (FRAME, {"test": "chisq"}, "too many in columns 'a', 'b', 'c'"),
+        ((FRAME * 3).round(), {"test": "gsq"}, "too many in columns"),
         (FRAME.round().assign(id=list(map(str, range(30)))), {"test": "gsq"}, "too many in .*'id'"),
         (FRAME.assign(a=FRAME.a[:9], b=FRAME.b[9:]), {"test": "mv_fisherz"}, "0 rows are too few"),
         (FRAME, {"tiers": ["a", "b"]}, "lists of column names"),
@@ -291,7 +293,7 @@ FRAME = pd.DataFrame(np.random.default_rng(0).normal(size=(30, 3)), columns=list
         (FRAME, {"forbidden": [("a", "b", "c")]}, "pairs"),
         (FRAME.assign(c=FRAME.c.shift()), {}, "NaN in column 'c'"),
         (FRAME.assign(d=FRAME.a + FRAME.c), {}, "'a', 'c', 'd' are collinear"),
-        (FRAME.assign(name="x"), {}, "'name'"),
+        (FRAME.assign(name=["x", "y"] * 15), {}, "'name'"),
         (FRAME[["a", "a"]], {}, "'a'"),
         (FRAME[["a"]], {}, "2 columns"),
         (FRAME[:3], {}, "3 rows are too few"),

@@ -7,7 +7,7 @@ from sklearn.base import clone
 
 from leaves_py.analysis.committee import CommitteeClassifier, classifier, guesses, programs, stages
 from leaves_py.analysis.committee.problem import Committee, Problem
-from tests.analysis.planted import triangle_in_ring, two_of_eight, xor
+from tests.analysis.planted import CONSTANTS, triangle_in_ring, two_of_eight, xor
 
 
 def fit(X, y, **settings):
@@ -158,6 +158,23 @@ def test_constant_columns_are_ignored():
     assert fit(np.ones((5, 2)), [0, 1, 1, 1, 0]).predict([[3, 4]]).tolist() == [1]
 
 
+@pytest.mark.parametrize("flat", CONSTANTS, ids=repr)
+def test_only_the_fit_decides_that_a_column_is_constant(flat):
+    frame = pd.DataFrame({"flat": flat, "a": [0.0, 1, 2, 3]})
+    model = fit(frame, [0, 0, 1, 1])
+    assert model.predict(frame.assign(flat=[1, 2, 3, 4])).tolist() == model.predict(frame).tolist()
+    with pytest.raises(ValueError, match="column 'a'"):
+        model.predict(frame[:1].assign(a="text"))
+
+
+def test_a_committee_is_no_worse_than_one_hyperplane(monkeypatch):
+    monkeypatch.setattr(stages, "GUESSES", 0)
+    monkeypatch.setattr(programs, "_program", lambda *_: pytest.fail("the program was needed"))
+    X = np.random.default_rng(0).normal(size=(300, 10))
+    y = X.sum(axis=1) > 0
+    assert fit(X, y, n_members=9, minimize_features=False).score(X, y) == 1
+
+
 @pytest.mark.parametrize(
     ("floors", "errors"),
     [({1: 1}, {0: 3, 1: 0}), ({0: 1}, {0: 0, 1: 2}), ({1: 0.9}, {0: 1, 1: 1}), (0.9, {0: 1, 1: 1})],
@@ -215,7 +232,7 @@ X, Y = xor(12)
     [
         (X, np.zeros(12), {}, "one class"),
         (X, np.arange(12) % 3, {}, "3 classes"),
-        (pd.DataFrame({"a": X[:, 0], "b": "text"}), Y, {}, "column 'b'"),
+        (pd.DataFrame({"a": X[:, 0], "b": ["one", "two"] * 6}), Y, {}, "column 'b'"),
         (X, Y, {"min_recall": 90}, "from 0 to 1"),
         (X, Y, {"tolerance": -1}, "tolerance"),
         (pd.DataFrame({"a": X[:, 0], "b": np.where(Y, 1, np.nan)}), Y, {}, "NaN in column 'b'"),

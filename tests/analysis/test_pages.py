@@ -28,7 +28,7 @@ import leaves_py.analysis.causal
     assert "pip install 'leaves-py[analysis]'" in done.stderr
 
 
-@pytest.mark.filterwarnings("ignore:Trying to unpickle")
+@pytest.mark.filterwarnings("ignore:Trying to unpickle", "ignore:numpy.core")
 def test_pickles_of_the_first_release_open_whole():
     stored = pickle.loads((Path(__file__).parents[1] / "fixtures/analysis/0.1.0.pickle").read_bytes())
     tree, rows, uplifts, parts = stored["tree"]

@@ -19,7 +19,15 @@ from leaves_py import InputError
 from leaves_py.analysis.uplift import UpliftTree, criteria, growth, plot_qini, qini_curve, qini_score
 from leaves_py.analysis.uplift.experiment import intervals, read_experiment
 from leaves_py.analysis.uplift.tree import _growing
-from tests.analysis.planted import NO_DIFFERENCE, SHARES, UPLIFTS, no_difference, noise, three_groups
+from tests.analysis.planted import (
+    CONSTANTS,
+    NO_DIFFERENCE,
+    SHARES,
+    UPLIFTS,
+    no_difference,
+    noise,
+    three_groups,
+)
 
 
 def respond(effect, seed=0):
@@ -102,6 +110,32 @@ def test_noise_ids_and_constants_hide_no_split(shop):
     extra = noise(np.random.default_rng(5), len(y), 20, (200, 2000)).assign(id=frame.index.astype(str), one=1)
     noisy = clone(tree).fit(frame.join(extra.assign(nothing=np.nan)), y, treatment=treatment)
     assert noisy.subpopulations() == tree.subpopulations()
+
+
+@pytest.mark.parametrize("flat", CONSTANTS, ids=repr)
+def test_a_constant_column_of_any_type_is_ignored(shop, flat):
+    frame, treatment, y, _, tree = shop
+    wider = frame.assign(flat=flat)
+    predicted = clone(tree).fit(wider, y, treatment=treatment).predict(wider)
+    np.testing.assert_array_equal(predicted, tree.predict(frame))
+
+
+@pytest.mark.parametrize(
+    ("edges", "low"),
+    [
+        ([0, 9, 10, 50, 100], "[(0, 9], (9, 10], (10, 50]]"),
+        ([-np.inf, 50, np.inf], "[(-inf, 50.0]]"),
+        (pd.to_datetime([0, 50, 100], unit="D"), "[(1970-01-01, 1970-02-20]]"),
+    ],
+)
+def test_bins_as_labels(edges, low, tmp_path):
+    age = np.random.default_rng(0).integers(1, 100, 4000)
+    values = pd.to_datetime(age, unit="D") if isinstance(edges, pd.Index) else age
+    frame, effect = pd.DataFrame({"age": pd.cut(values, edges)}), 0.5 * (age > 50)
+    tree = UpliftTree().fit(frame, **respond(effect))
+    assert tree.subpopulations()[0].rule == f"age in {low}"
+    tree.to_model().save(tmp_path / "bins.leaves")
+    np.testing.assert_allclose(leaves_py.load(tmp_path / "bins.leaves").predict(frame), effect, atol=0.1)
 
 
 @pytest.mark.parametrize("n_responding", [1, 25])

@@ -16,7 +16,7 @@ TestByPosition: TypeAlias = Callable[[int, int, tuple[int, ...]], float]
 
 COUNTING_TESTS = ("chisq", "gsq")
 NAMED_TESTS = ("fisherz", "mv_fisherz", *COUNTING_TESTS, "kci")
-FEW_VALUES = 20  # a column of numbers with no more distinct values than this is taken for labels
+FEW_VALUES = 7  # numbers that a test for counts takes however few the rows, as on a rating scale
 
 
 def read_for(test: Test | str, data: Any) -> Dataset:
@@ -39,17 +39,14 @@ def in_own_order(dataset: Dataset) -> list[int]:
     columns.sort(key=lambda j: (dataset.values[:, j].tobytes(), repr(dataset.names[j])))
     if len(columns) < 2:
         return columns
-    values = dataset.values[:, columns].astype(np.float64, order="C")
+    values, _ = dataset.part(columns)
     correlation = np.corrcoef(np.where(np.isnan(values), np.nanmean(values, axis=0), values).T)
     return [columns[j] for j in np.argsort((correlation**2).sum(axis=0), kind="stable")]
 
 
 def by_position(test: Test | str, dataset: Dataset, columns: list[int]) -> TestByPosition:
     """The test, for positions in `columns`."""
-    names, values = (
-        [dataset.names[j] for j in columns],
-        dataset.values[:, columns].astype(np.float64, order="C"),
-    )
+    values, names = dataset.part(columns)
     if getattr(test, "method", test) in COUNTING_TESTS:
         _check_countable(values, names, [j in dataset.labels for j in columns])
     if isinstance(test, CIT_Base):
@@ -89,13 +86,12 @@ def partial_correlation(correlation: Array) -> float:
 
 
 def _check_countable(values: Array, names: list[Hashable], labelled: list[bool]) -> None:
-    """With many values to a column, the table of counts is nearly empty and every pair looks independent."""
+    """Once three columns make more cells than there are rows, every pair looks independent."""
     n_values = np.array([len(np.unique(column)) for column in values.T])
-    whole = (values == values.round()).all(axis=0)
-    most = np.where(labelled, np.inf, np.maximum(FEW_VALUES, whole * np.sqrt(len(values) / 5)))
+    most = np.where(labelled, len(values) / 5, np.cbrt(len(values)))
     refuse_columns(
         names,
-        n_values > np.minimum(most, max(len(values) / 5, 3)),
+        n_values > np.maximum(most, FEW_VALUES),
         "a test for counts needs few distinct values, but there are too many in {}. For measurements, use "
         "the default test or cut them into bins; give codes as strings; drop ids",
     )

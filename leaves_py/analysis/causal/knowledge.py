@@ -15,9 +15,7 @@ class Knowledge(NamedTuple):
     forbidden: set[tuple[int, int]]  # (cause, effect)
 
 
-def read_knowledge(
-    tiers: Iterable[Any], forbidden: Iterable[Any], names: tuple[Hashable, ...], columns: list[int]
-) -> Knowledge:
+def read_knowledge(tiers: Any, forbidden: Any, names: tuple[Hashable, ...], columns: list[int]) -> Knowledge:
     position = {names[j]: place for place, j in enumerate(columns)}
 
     def positions(option: str, group: Any) -> list[int]:
@@ -32,11 +30,11 @@ def read_knowledge(
 
     earlier = nx.empty_graph(len(columns), nx.DiGraph)
     seen: list[int] = []
-    for tier in tiers:
+    for tier in () if tiers is None else tiers:
         members = sorted(positions("tiers", tier))
         if twice := [names[columns[node]] for node in members if node in seen]:
             raise InputError(f"tiers names {brief_list(twice)} in more than one tier", option="tiers")
         earlier.add_edges_from((a, b) for a in seen for b in members)
         seen += members
-    pairs = (positions("forbidden", pair) for pair in forbidden)
+    pairs = (positions("forbidden", pair) for pair in (() if forbidden is None else forbidden))
     return Knowledge(earlier, {(pair[0], pair[1]) for pair in pairs if len(pair) == 2})

@@ -24,21 +24,13 @@ class Orientation:
         self.near, self.separators, self.hidden = skeleton.graph, skeleton.separators, hidden
         self.marks: dict[tuple[int, int], Mark] = dict.fromkeys(self.near.to_directed().edges, "circle")
         self.causes = nx.empty_graph(self.near, nx.DiGraph)
-        self.precedes, self.forbidden = (
-            knowledge.earlier.copy(),
-            knowledge.forbidden,
-        )  # the tiers and the causes
+        self.precedes = knowledge.earlier.copy()  # the tiers and the causes
+        self.forbidden = knowledge.forbidden
         for a, b in self.marks:
             if knowledge.earlier.has_edge(a, b) or (b, a) in self.forbidden:
                 self._point(a, b)
         self._colliders(skeleton, margin)
-        rules = [
-            self._r1,
-            self._r2,
-            self._r3,
-            self._keep_order,
-            *([self._r4, self._r8_to_r10] if hidden else []),
-        ]
+        rules = [self._r1, self._r2, self._r3, self._keep_order] + [self._r4, self._r8_to_r10] * hidden
         before = None
         while before != self.marks:
             before = dict(self.marks)

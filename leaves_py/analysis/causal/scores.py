@@ -63,8 +63,7 @@ def correlations(graph: Graph, dataset: Dataset) -> tuple[list[int], Array]:
     if absent := [node for node in graph.nodes if node not in dataset.names]:
         raise InputError(f"the data has no column {absent[0]!r}")
     columns = [j for j in in_own_order(dataset) if dataset.names[j] in graph.nodes]
-    values = dataset.values[:, columns].astype(np.float64, order="C")
-    return columns, checked_correlation(values, [dataset.names[j] for j in columns])
+    return columns, checked_correlation(*dataset.part(columns))
 
 
 def parents(graph: Graph, names: list[Hashable]) -> Iterator[tuple[int, list[int]]]:

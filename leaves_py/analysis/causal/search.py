@@ -5,15 +5,9 @@ from typing import Any
 
 import numpy as np
 
+from leaves_py.analysis.causal import independence
 from leaves_py.analysis.causal.graph import Edge, Graph
 from leaves_py.analysis.causal.hidden import search_fci, search_fci_plus
-from leaves_py.analysis.causal.independence import (
-    Test,
-    by_position,
-    in_own_order,
-    partial_correlation,
-    read_for,
-)
 from leaves_py.analysis.causal.knowledge import read_knowledge
 from leaves_py.analysis.causal.orientation import Orientation
 from leaves_py.analysis.causal.skeleton import Skeleton
@@ -27,7 +21,7 @@ def discover(
     data: Any,
     method: str = "pc",
     alpha: float = 0.05,
-    test: Test | str | None = None,
+    test: independence.Test | str | None = None,
     orientation_margin: float | None = None,
     *,
     max_given: int | None = None,
@@ -53,18 +47,18 @@ def discover(
     if orientation_margin not in (None, 0):
         check_between("orientation_margin", orientation_margin, 0, 1)
     test = "fisherz" if test is None else test
-    dataset = read_for(test, data)
+    dataset = independence.read_for(test, data)
     if len(dataset.names) < 2 or len(dataset.values) < 2:
         raise InputError("a causal graph needs at least 2 columns and 2 rows")
     max_given = len(dataset.names) if max_given is None else max_given
     check_count("max_given", max_given, 0)
-    columns = in_own_order(dataset)
-    knowledge = read_knowledge(tiers or (), forbidden or (), dataset.names, columns)
+    columns = independence.in_own_order(dataset)
+    knowledge = read_knowledge(tiers, forbidden, dataset.names, columns)
     if len(columns) < 2:
         return Graph(dataset.names, [], method)
 
-    names, test_by_position = [dataset.names[j] for j in columns], by_position(test, dataset, columns)
-    skeleton = Skeleton(names, test_by_position, float(alpha), int(max_given), knowledge.earlier)
+    names, tested = [dataset.names[j] for j in columns], independence.by_position(test, dataset, columns)
+    skeleton = Skeleton(names, tested, float(alpha), int(max_given), knowledge.earlier)
     if second_search := SECOND_SEARCHES[method]:
         second_search(skeleton)
     if method == "pc":  # without hidden causes, an edge that can point neither way is no edge
@@ -86,12 +80,9 @@ def discover(
 
 def _strength(dataset: Dataset, columns: list[int]) -> float:
     """The partial correlation of the first two columns given the rest. Three or more labels have no sign."""
-    values = dataset.values[:, columns].astype(np.float64, order="C")
+    values, _ = dataset.part(columns)
     values = values[~np.isnan(values).any(axis=1)]
-    if (
-        len(values) < 2
-        or not varies(values).all()
-        or any(len(dataset.labels.get(j, ())) > 2 for j in columns)
-    ):
+    unordered = any(len(dataset.labels.get(j, ())) > 2 for j in columns)
+    if unordered or len(values) < 2 or not varies(values).all():
         return np.nan
-    return partial_correlation(np.asarray(np.corrcoef(values.T)))
+    return independence.partial_correlation(np.asarray(np.corrcoef(values.T)))

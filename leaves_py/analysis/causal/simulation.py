@@ -2,7 +2,6 @@
 
 from collections.abc import Hashable, Iterable
 from dataclasses import dataclass
-from functools import cached_property
 from itertools import combinations
 from typing import Any
 
@@ -14,6 +13,7 @@ from leaves_py.analysis.causal.graph import Edge, Graph, Mark
 from leaves_py.analysis.causal.scores import correlations, parents
 from leaves_py.analysis.checks import check_between, check_count, read_dataset
 from leaves_py.forest.arrays import Array
+from leaves_py.runtime.lazy import cached_property
 
 
 @dataclass(frozen=True, eq=False)

@@ -140,7 +140,8 @@ class CommitteeClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         check_between("time_limit", self.time_limit, 0, np.inf)
         check_between("tolerance", self.tolerance, 0, 1, closed=True)
         validate_data(self, X, y, skip_check_array=True)
-        X, y = check_X_y(read_dataset(X).values, y, dtype=np.float64, estimator=self)
+        X, _, _, self._ignored = read_dataset(X)
+        X, y = check_X_y(X, y, dtype=np.float64, estimator=self)
         check_classification_targets(y)
         self.classes_, codes = np.unique(y, return_inverse=True)
         if len(self.classes_) == 1:
@@ -154,12 +155,9 @@ class CommitteeClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         caps: dict[Any, int] = {}
         for name, default in (("max_errors", list(sizes)[:1]), ("min_recall", sizes)):
             given = getattr(self, name)
-            bounds = (
-                given
-                if isinstance(given, Mapping)
-                else dict.fromkeys(() if given is None else default, given)
-            )
-            for label, bound in bounds.items():
+            if not isinstance(given, Mapping):
+                given = {} if given is None else dict.fromkeys(default, given)
+            for label, bound in given.items():
                 if label not in sizes:
                     raise InputError(f"{name} names the class {label!r}, but the classes are {list(sizes)}")
                 if name == "max_errors":
@@ -172,9 +170,7 @@ class CommitteeClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
 
     def _problem(self, scaled: Array, positive: Array, caps: dict[Any, int]) -> Problem:
         sizes, labels = np.bincount(positive), self.classes_.tolist()
-        limits = np.array(
-            [min(caps.get(label, size), size) for label, size in zip(labels, sizes, strict=True)]
-        )
+        limits = np.minimum(sizes, [min(caps.get(label, len(scaled)), len(scaled)) for label in labels])
         prices = sizes[::-1] // np.gcd(*sizes) if self.objective == "balanced" else np.ones(2, np.int64)
         if len(caps) == 1:  # errors within the cap only break ties
             capped = np.array([label in caps for label in labels])
@@ -204,7 +200,7 @@ class CommitteeClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
 
     def _rows(self, X: Any) -> Array:
         check_is_fitted(self, "coef_")
-        rows = read_dataset(X).values
+        rows = read_dataset(X, ignored=self._ignored).values
         validate_data(self, X, reset=False, skip_check_array=True)
         return rows
 
@@ -242,7 +238,7 @@ class CommitteeClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         return display.draw(self, self._rows(X), np.asarray(y), ax)
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        super().__setstate__({"min_recall": None, "tolerance": 0} | state)  # 0.1.0 had neither
+        super().__setstate__({"min_recall": None, "tolerance": 0, "_ignored": ()} | state)  # not in 0.1.0
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

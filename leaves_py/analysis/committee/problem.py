@@ -1,12 +1,12 @@
 """A committee, and the cost by which every solution is re-scored, whatever found it."""
 
 from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
 from leaves_py.forest.arrays import Array
+from leaves_py.runtime.lazy import cached_property
 
 
 class Committee(NamedTuple):

@@ -112,7 +112,10 @@ class UpliftTree(BaseEstimator):  # type: ignore[misc]
             del self.feature_names_in_
         self._columns = _whole_columns(dataset, names)
         schema = Schema(
-            n_features=len(names), feature_names=names if named else None, categories=dataset.labels
+            n_features=len(names),
+            feature_names=names if named else None,
+            categories=dataset.labels,
+            dropped=dataset.ignored,
         )
         self._model = Model(_ensemble(self.root_, schema))
         return self
@@ -142,10 +145,8 @@ class UpliftTree(BaseEstimator):  # type: ignore[misc]
         check_between("confidence", confidence, 0, 1)
         found = []
         for rule, leaf in zip(display.rules(self.root_, self._columns), self.root_.leaves(), strict=True):
-            ends, sizes = (
-                experiment.intervals(leaf.sums, confidence, self._binary),
-                leaf.sums[:, 0].astype(int),
-            )
+            ends = experiment.intervals(leaf.sums, confidence, self._binary)
+            sizes = leaf.sums[:, 0].astype(int)
             uplift, low, high, n_treated = (
                 dict(zip(self.treatments_, each.tolist(), strict=True)) if len(each) > 1 else each.item()
                 for each in (experiment.uplifts(leaf.sums), *ends, sizes[1:])
@@ -210,19 +211,15 @@ def _growing(trial: experiment.Experiment, rng: np.random.RandomState) -> Array:
     for number, name in enumerate(trial.names):
         rows, least = np.flatnonzero(trial.group == number), 4 * growth.MIN_GROUP
         if len(rows) < least:
-            raise InputError(
-                f"the group {name!r} of treatment has {len(rows)} rows; it needs at least {least}"
-            )
+            raise InputError(f"the group {name!r} of treatment has {len(rows)} rows; it needs {least}")
         growing[rows] = rng.permutation(len(rows)) % 4 < 3
     return growing
 
 
 def _whole_columns(dataset: Dataset, names: tuple[str, ...]) -> list[display.Condition]:
-    gaps = [bool(count) for count in np.isnan(dataset.values).sum(axis=0)]
+    gaps, labels = np.isnan(dataset.values).sum(axis=0), dataset.labels
     return [
-        display.Condition(
-            name, dataset.labels.get(j), gaps[j], frozenset(range(len(dataset.labels.get(j, ()))))
-        )
+        display.Condition(name, labels.get(j), bool(gaps[j]), frozenset(range(len(labels.get(j, ())))))
         for j, name in enumerate(names)
     ]
 
@@ -232,6 +229,7 @@ def _ensemble(root: growth.Node, schema: Schema) -> Ensemble:
     leaves = root.leaves()
     splits = [node.split for node in forks if node.split]
     number = {node: i for i, node in enumerate(forks)} | {node: ~i for i, node in enumerate(leaves)}
+    children = [number[child] for node in forks for child in node.children]
     sets = {i: split.members for i, split in enumerate(splits) if split.members is not None}
     set_starts, set_bounds = set_boundaries(
         starts_of([len(members) for members in sets.values()]),
@@ -245,9 +243,7 @@ def _ensemble(root: growth.Node, schema: Schema) -> Ensemble:
         # An infinite threshold parts the missing from the rest, and an infinite value is not missing.
         threshold=np.array([np.nan if split.threshold == np.inf else split.threshold for split in splits]),
         default_left=np.array([not split.missing_right for split in splits], np.bool_),
-        children=np.array([number[child] for node in forks for child in node.children], np.int32).reshape(
-            -1, 2
-        ),
+        children=np.array(children, np.int32).reshape(-1, 2),
         set_split=np.array(list(sets), np.int64),
         set_starts=set_starts,
         set_bounds=set_bounds,
