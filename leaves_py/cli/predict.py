@@ -79,7 +79,9 @@ def _column_names(model: Model, output: Output) -> list[str]:
     if not shape:
         return stems
     width = math.prod(shape)
-    ends = model.classes if model.classes is not None and len(model.classes) == width else range(width)
+    ends = [str(label) for label in model.classes or ()]
+    if not len(set(ends)) == len(ends) == width or output == "class":  # several targets may share labels
+        ends = [str(number) for number in range(width)]
     return [f"{stem}_{end}" for stem in stems for end in ends]
 
 

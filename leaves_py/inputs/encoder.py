@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
@@ -20,9 +20,6 @@ from leaves_py.inputs.labels._coder import Layout
 from leaves_py.inputs.labels.features import Features, kind_of
 from leaves_py.inputs.values import instance_of
 from leaves_py.runtime.lazy import cached_property, importing
-
-if TYPE_CHECKING:
-    from leaves_py.inputs.derived.hashing import KnownLabels
 
 MIN_VIEW_ROWS = 256  # fewer rows are copied faster than their columns are wrapped
 
@@ -80,13 +77,6 @@ class Encoder:
         for feature, labels in self._features.shown.items():
             kinds[feature] = kind_of(labels).replace("mixed", "unknown")
         return tuple(kinds)
-
-    def known_labels(self, feature: int) -> "KnownLabels | tuple[()]":
-        """The texts of a hashed feature that CatBoost's tables show it to know."""
-        with importing:
-            from leaves_py.inputs.derived.hashing import KnownLabels
-
-        return () if self._reading.derived is None else KnownLabels(self._reading.derived, feature)
 
     def rows(self, X: Any) -> Rows:
         if isinstance(X, np.ndarray) and not X.dtype.names:

@@ -9,6 +9,13 @@ import pandas as pd
 import polars as pl
 import pytest
 import xgboost
+from sklearn.calibration import CalibratedClassifierCV
+from sklearn.compose import make_column_transformer
+from sklearn.ensemble import HistGradientBoostingRegressor
+from sklearn.impute import SimpleImputer
+from sklearn.pipeline import make_pipeline
+
+from tests.shipping.samples import dumped
 
 CODES = np.random.default_rng(0).integers(0, 4, 200)
 DAYS = pd.date_range("2020-01-30", periods=4)
@@ -144,9 +151,56 @@ def test_an_empty_cell_for_catboost(command, refused, tmp_path):
     assert_scores(command("predict", model, rows, "--empty-cells", "label"), expected)
 
 
+@pytest.mark.parametrize("wrapper", ["pipeline", "calibrated"])
+def test_catboost_shows_its_spellings_through_a_wrapper(command, tmp_path, wrapper):
+    jobs = np.array(["cook", "nurse", "pilot", np.nan], object)[np.roll(CODES, 2)]
+    frame = pd.DataFrame({"job": jobs, "member": np.roll(CODES, 1) > 1, "kind": CODES * 3})
+    columns = make_column_transformer(
+        ("passthrough", ["kind", "member"]), (SimpleImputer(strategy="constant", fill_value="none"), ["job"])
+    )
+    settings = {"verbose": 0, "thread_count": 1, "allow_writing_files": False, "cat_features": (0, 1, 2)}
+    trained = make_pipeline(
+        columns.set_output(transform="pandas"), catboost.CatBoostClassifier(9, **settings)
+    )
+    trained = CalibratedClassifierCV(trained, cv=2) if wrapper == "calibrated" else trained
+    trained.fit(frame, CODES + 2 * frame["member"] + 2 * frame["job"].isna() > 3)
+    model = dumped(tmp_path / "model.pkl", trained)
+    assert_scores(
+        command("predict", model, saved(tmp_path, frame, float)), trained.predict_proba(frame)[:, 1]
+    )
+
+
 def test_an_empty_cell_can_be_called_missing(command, tmp_path):
     model, frame, _ = train("lightgbm", LABELS["the empty text"], tmp_path)
     rows = saved(tmp_path, frame)
     holed = frame.assign(kind=frame["kind"].replace("", None).astype("category"))
     expected = lightgbm.Booster(model_file=model).predict(holed)
     assert_scores(command("predict", model, rows, "--empty-cells", "missing"), expected)
+
+
+PRINTED = {
+    "days": DAYS,
+    "moments": DAYS + pd.Timedelta("1.5s"),
+    "zoned": DAYS.tz_localize("Europe/Rome"),
+    "durations": pd.to_timedelta([1, 2, 3, 4], "D"),
+    "years": pd.period_range("2020", periods=4, freq="Y"),
+    "months": pd.period_range("2020-01", periods=4, freq="M"),
+    "intervals": pd.IntervalIndex.from_breaks([0, 1, 2, 5, 10]),
+}
+
+
+@pytest.mark.parametrize("kind", PRINTED)
+def test_dates_and_intervals(command, refused, tmp_path, kind):
+    labels, codes = PRINTED[kind], np.append(CODES, -1)
+    frame = pd.DataFrame({"x": 1.0, "kind": pd.Categorical.from_codes(codes, labels)})
+    trained = HistGradientBoostingRegressor(max_iter=3).fit(frame[:-1], CODES)
+    model = dumped(tmp_path / "model.pkl", trained)
+    plain = frame.assign(kind=labels.take(codes, allow_fill=True, fill_value=np.nan))
+    cases = [("pandas", frame), ("pandas", plain), ("parquet", plain)]
+    if kind in ("days", "moments", "zoned"):
+        cases += [("polars", plain), ("polars, JSON", plain)]
+    for writer, rows in cases:
+        WRITERS[writer](rows, tmp_path / "rows")
+        assert_scores(command("predict", model, tmp_path / "rows"), trained.predict(frame))
+    rows = saved(tmp_path, frame.assign(kind="1/30/2020"))
+    assert "but its labels are" in refused("predict", model, rows)

@@ -9,6 +9,7 @@ import pytest
 import xgboost
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.ensemble import RandomForestClassifier, RandomForestRegressor
+from sklearn.multioutput import MultiOutputClassifier
 from sklearn.preprocessing import LabelEncoder, StandardScaler
 
 import leaves_py
@@ -92,6 +93,16 @@ def test_dummies_and_a_target(command, refused, tmp_path):
     result = table(command("predict", path, CUSTOMERS, *options))
     np.testing.assert_allclose(result["prediction"], np.expm1(forest.predict(rows)))
     assert "Rows a second" in command("bench", path, *options, "--seconds", 0).out
+
+
+def test_targets_that_share_labels_keep_their_own_columns(command, tmp_path):
+    rows, targets = customers()[["visits", "months"]], np.c_[np.arange(20) % 2, np.arange(20) % 3]
+    trained = MultiOutputClassifier(RandomForestClassifier(3, random_state=0)).fit(rows, targets)
+    result = table(
+        command("predict", dumped(tmp_path / "model.pkl", trained), CUSTOMERS, "--proba", "--classes")
+    )
+    np.testing.assert_allclose(result, np.hstack([*trained.predict_proba(rows), trained.predict(rows)]))
+    assert result.columns[-2:] == ["class_0", "class_1"]
 
 
 def test_typed_class_labels(command):

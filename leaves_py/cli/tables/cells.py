@@ -10,6 +10,7 @@ from leaves_py.cli.tables.batches import Batch, Column, Place
 from leaves_py.cli.tables.labels import MISSING, TRUTHS, Doubt, HashedLabels, Labels, StoredLabels
 from leaves_py.cli.tables.request import Layout, Request, fold
 from leaves_py.errors import InputError
+from leaves_py.model import Model
 
 _WORDS = dict.fromkeys(MISSING) | {word: str(number) for word, number in TRUTHS.items()}
 
@@ -91,17 +92,20 @@ class LabelCells(Cells):
 
     dtype = pl.String()
 
-    def __init__(self, request: Request, name: str, kind: str, labels: Labels) -> None:
+    def __init__(
+        self, request: Request, name: str, kind: str, labels: Labels, complete: bool = False
+    ) -> None:
+        """`complete` says that CatBoost would get the holes, and it has no missing category."""
         super().__init__(request, name)
-        self._kind, self._labels = kind, labels
-        self._hashed = isinstance(labels, HashedLabels)
+        self._labels, self._complete = labels, complete
+        self._needs_text = kind == "str" and isinstance(labels, StoredLabels)
         self.takes_text = kind not in ("int", "float", "bool")
 
     def knows(self, cell: str) -> bool:
         return self._labels.knows(cell)
 
     def read(self, cells: pl.Series, place: Place, quotes_empty: bool = True) -> pl.Series:
-        if cells.dtype not in (pl.String, pl.Null) and self._kind == "str" and not self._hashed:
+        if cells.dtype not in (pl.String, pl.Null) and self._needs_text:
             return cells  # JSON's numbers, which the model will refuse
         cells = cells.cast(pl.String)
         if self._request.decimal_comma and not self.takes_text:
@@ -126,7 +130,7 @@ class LabelCells(Cells):
     def _with_empty_settled(self, cells: pl.Series, place: Place, quotes_empty: bool) -> pl.Series:
         choice = self._request.empty_cells
         if choice is None and self.knows(""):
-            if self._hashed:  # CatBoost has no missing category
+            if self._complete:
                 choice = "label"
             elif not quotes_empty and (cells.has_nulls() or "" in cells):
                 cause = "may be a label or a missing value; pass --empty-cells label or --empty-cells missing"
@@ -135,7 +139,7 @@ class LabelCells(Cells):
             return cells.fill_null("")
         if choice == "missing":
             cells = cells.replace("", None)
-        if self._hashed and cells.has_nulls():
+        if self._complete and cells.has_nulls():
             cause = (
                 "is missing, and CatBoost has no missing category; write the text that stood for one in "
                 "training, or pass --empty-cells label to score it as the empty text"
@@ -154,21 +158,35 @@ def _series(values: list[Any]) -> pl.Series:
 
 def readers(request: Request) -> list[Cells]:
     """One for each of the model's features."""
-    model, used = request.model, set(request.model.used_features)
+    model, found = request.model, list[Cells]()
     keys, categories = model.feature_names or range(model.n_features), model.categories
-    found: list[Cells] = []
+    hashed, complete = _hashed_labels(model), set(model._ensemble.schema.complete)
     for feature, (name, key, kind) in enumerate(zip(request.names, keys, model.feature_types, strict=True)):
         if feature in request.dropped:
             found.append(IgnoredCells(request, name))
         elif key in categories:
             found.append(LabelCells(request, name, kind, StoredLabels(categories[key])))
-        elif kind != "str":
-            found.append((Cells if kind in ("numeric", "codes") else UntypedCells)(request, name))
-        elif feature in used:
-            found.append(LabelCells(request, name, kind, HashedLabels(model._encoder.known_labels(feature))))
-        else:
+        elif feature in hashed:
+            found.append(LabelCells(request, name, kind, hashed[feature], complete=feature in complete))
+        elif kind == "str":
             found.append(IgnoredCells(request, name))
+        else:
+            found.append((Cells if kind in ("numeric", "codes") else UntypedCells)(request, name))
     return found
+
+
+def _hashed_labels(model: Model) -> dict[int, HashedLabels]:
+    """For each feature that CatBoost hashes and a score depends on."""
+    schema = model._ensemble.schema
+    if not (features := {n for n, labels in schema.categories.items() if labels == "hashed"}):
+        return {}
+    from leaves_py.inputs.derived.hashing import KnownLabels
+    from leaves_py.model.members import bind
+
+    root = bind(model._ensemble.head, (), schema.n_features, b"")
+    bounds = (link.bound for link in root.links())
+    tables = [(derived, bound.sources) for bound in bounds if (derived := bound.link.forest.reading.derived)]
+    return {n: HashedLabels(KnownLabels(tables, n)) for n in features.intersection(root.features.tolist())}
 
 
 def text_batch(

@@ -24,7 +24,6 @@ TRUTHS = {"true": 1, "false": 0}
 
 _NUMBER = re.compile(r"[+-]?(\d{1,99}\.?\d{0,99}|\.\d{1,99})([eE][+-]?\d{1,3})?", re.ASCII)
 _ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d")
-_INTERVAL = re.compile(r"[(\[]([^,]{1,99}),([^,]{1,99})[)\]]")
 # What a spreadsheet makes of a long number, and of text such as 2020-01-31 or 10-19.
 _ROUNDED = re.compile(r"\d([.,]\d{1,6})?E\+(1[1-9]|[2-9]\d)")
 _MONTH = "(?:Jan|Feb|Mar|Apr|May|Jun|Jul|Aug|Sep|Oct|Nov|Dec)"
@@ -64,25 +63,6 @@ def _moment_in(text: str) -> datetime | None:
     return None
 
 
-def _meaning(text: str) -> Hashable:
-    """What the text of a date, a duration or an interval says, whichever tool wrote it."""
-    text = text.strip()
-    if ends := _INTERVAL.fullmatch(text):
-        left, right = (
-            _meaning(end) if (number := number_in(end)) is None else number for end in ends.groups()
-        )
-        return text[0], left, right, text[-1]
-    return _moment_in(text) or text.removesuffix(" 00:00:00")
-
-
-def _form(text: str) -> Hashable:
-    """What such a text has in common with others of its kind."""
-    meaning = _meaning(text)
-    if isinstance(meaning, str):
-        return re.sub(r"\d+", "0", meaning)
-    return type(meaning), getattr(meaning, "tzinfo", None) is None
-
-
 def _tidy(text: str) -> str:
     """Without the changes that an editor or a spreadsheet makes to any text."""
     text = unicodedata.normalize("NFC", text).strip()
@@ -94,7 +74,7 @@ def _rough(text: str) -> Hashable:
     text = unicodedata.normalize("NFKC", text).strip().rstrip(".\0")
     if (number := number_in(text.replace(",", "."))) is not None and len(text) < 19:
         return number
-    return _moment_in(text) or _meaning(text.casefold().lstrip("0"))
+    return _moment_in(text) or text.casefold().lstrip("0")
 
 
 def _by_key(labels: Iterable[Any], key: Callable[[Any], Hashable]) -> dict[Hashable, list[Any]]:
@@ -119,7 +99,9 @@ class StoredLabels:
         self._texts = {label for label in labels if isinstance(label, str)}
         self._numbers = {label: label for label in labels if isinstance(label, int | float)}
         printed = [str(label) for label in labels if not isinstance(label, str | int | float)]
-        self._printed, self._forms = _by_key(printed, _meaning), _by_key(printed, _form)
+        self._printed = {
+            text.removesuffix(" 00:00:00"): text for text in printed
+        }  # as pandas writes whole days
 
     def knows(self, cell: str) -> bool:
         return cell in self._texts
@@ -135,19 +117,17 @@ class StoredLabels:
             return cell
         if number in self._numbers:
             return self._numbers[number]
-        if self._printed and (same := self._printed.get(_meaning(cell))):
-            return cell if cell in same else same[0]
         if len(alike := self._tidy.get(_tidy(cell)) or self._shortened.get(number, [])) == 1:
             return alike[0]
         near: Sequence[object] | None = self._rough.get(_rough(cell)) if self._texts else None
         if not cell.strip() or (cell.strip().lower() in MISSING and not near):
             return None
+        if self._printed and not (near or self._numbers):
+            return self._printed.get(cell.strip(), cell.strip())
         if isinstance(number, float):
             near = near or self._rounded.get(f"{number:.6g}")
         if doubting and near:
             raise _near(cell, near[0])
-        if doubting and self._forms and not self._texts and _form(cell) not in self._forms:
-            raise Doubt(cell, f"is not written as the labels are, such as {min(self._forms.values())[0]!r}")
         if doubting and _ROUNDED.fullmatch(cell):
             raise _rewritten(cell, "a long number")
         if doubting and _LOCAL_DATE.fullmatch(cell) and not self._has_local_dates:
@@ -216,7 +196,7 @@ class HashedLabels:
 
     MAX_SEARCHED = 1000  # new labels in a batch whose near forms are tried
 
-    def __init__(self, known: "KnownLabels | tuple[()]") -> None:
+    def __init__(self, known: "KnownLabels") -> None:
         self._known = known
 
     def knows(self, cell: str) -> bool:
@@ -241,7 +221,7 @@ class HashedLabels:
                 raise _near(cell, near[cell][0])
             if _ROUNDED.fullmatch(cell):
                 raise _rewritten(cell, "a long number")
-            if not self._known and re.fullmatch(r"-?\d+\.0+", cell):
+            if not self._known and re.fullmatch(r"-?\d+\.0+|(?i:true|false)", cell):
                 raise Doubt(cell, "may be text or a whole number, and the model does not show which it knows")
 
     def _matches(

@@ -1,5 +1,7 @@
 """CatBoost's categories: their hashes, and the columns that are looked up from them."""
 
+from collections.abc import Iterable
+
 import numpy as np
 
 from leaves_py.forest.arrays import Array
@@ -27,11 +29,14 @@ def hash_of(label: str | float, row: int = 0) -> float:
 class KnownLabels:
     """The texts in the tables of one feature alone: none, if the model holds it only in combinations."""
 
-    def __init__(self, derived: Derived, feature: int) -> None:
-        firsts = derived.part_starts[:-1]
-        alone = (np.diff(derived.part_starts) == 1) & (derived.part_kind[firsts] == PartKind.HASH)
-        own = alone & (derived.part_feature[firsts] == feature)
-        self._keys = frozenset(derived.keys[np.repeat(own, np.diff(derived.key_starts))].tolist())
+    def __init__(self, readers: Iterable[tuple[Derived, Array]], feature: int) -> None:
+        """`readers` has each forest's tables, and the model's feature behind each of the forest's own."""
+        self._keys: set[int] = set()
+        for derived, sources in readers:
+            firsts = derived.part_starts[:-1]
+            alone = (np.diff(derived.part_starts) == 1) & (derived.part_kind[firsts] == PartKind.HASH)
+            own = alone & (sources[derived.part_feature[firsts]] == feature)
+            self._keys.update(derived.keys[np.repeat(own, np.diff(derived.key_starts))].tolist())
 
     def __contains__(self, text: str) -> bool:
         return MULTIPLIER**2 * int(hash_of(text)) % 2**64 in self._keys
