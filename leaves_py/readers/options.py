@@ -1,7 +1,7 @@
 """Opens the files, parts and objects that the options of `load` name, and applies the options in order."""
 
 import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Set
 from typing import Any
 
 from leaves_py.errors import InputError, ModelError
@@ -45,7 +45,7 @@ def with_load_options(
             named = isinstance(target, str) and (target in ("log", "log1p") or not os.path.exists(target))
             ensemble = with_target(ensemble, str(target) if named else _opened(target, "target"))
         if classes is not None:
-            is_list = isinstance(classes, Iterable) and not (_is_stored(classes) or isinstance(classes, set))
+            is_list = isinstance(classes, Iterable) and not (_is_stored(classes) or isinstance(classes, Set | Mapping))
             part = _opened(list(classes) if is_list else classes, "classes")
             if encoded := part.class_in("sklearn") == "LabelEncoder":
                 if (found := part.get("classes_")) is None:

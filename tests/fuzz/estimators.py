@@ -1,4 +1,4 @@
-"""Small pipelines and wrappers, whose pickles are seeds. Their labels are numbers, as the fuzzer's rows are."""
+"""Small pipelines and wrappers, whose pickles are seeds. Their labels are numbers, like the rows."""
 
 import warnings
 from functools import cache

@@ -25,9 +25,11 @@ import pytest
 import skops.io
 import xgboost
 from numpy.testing import assert_allclose, assert_array_equal
-from sklearn.ensemble import RandomForestRegressor
-from sklearn.model_selection import KFold
+from sklearn.calibration import CalibratedClassifierCV
+from sklearn.ensemble import RandomForestClassifier, RandomForestRegressor, VotingClassifier
+from sklearn.model_selection import GridSearchCV, KFold
 from sklearn.preprocessing import LabelEncoder, Normalizer, StandardScaler
+from sklearn.tree import DecisionTreeClassifier
 
 import leaves_py
 from leaves_py import InputError, ModelError
@@ -230,7 +232,7 @@ def test_names_from_a_file_or_a_part(tmp_path):
     for content in (
         *(pickle.dumps(names, 0), pickle.dumps(tuple(names), 0), dumped(pd.Index(names))),
         *(text.getvalue(), objects.getvalue(), json.dumps(names).encode()),
-        *("a\r\nb c\r\né\r\n\r\n".encode("utf-8-sig"), 'a, "b c",é\n'.encode()),
+        *("a\r\nb c\r\né\r\n\r\n".encode("utf-8-sig"), 'a, "b c",é\n'.encode(), "a;b c;é".encode()),
     ):
         (path := tmp_path / "names").write_bytes(content)
         for given in (path, str(path), leaves_py.unpack(tmp_path)["names"]):
@@ -238,6 +240,30 @@ def test_names_from_a_file_or_a_part(tmp_path):
     for given in ("a,b,c", pickle.dumps(set(names)), b'{"a": 1}', b"[1,"):
         with pytest.raises(InputError, match="list"):
             leaves_py.load(FOREST, feature_names=given)
+
+
+def test_classes_have_an_order():
+    forest = RandomForestClassifier(2).fit(X, (Y > 20) * 1)
+    for given in ({"yes": 1, "no": 0}, {"no", "yes"}, frozenset("ab")):
+        with pytest.raises(InputError, match="list in training order"):
+            leaves_py.load(forest, classes=given)
+
+
+@pytest.mark.parametrize("writer", WRITERS)
+def test_the_parts_of_a_wrapper_are_its_members(writer):
+    tree, two = DecisionTreeClassifier(max_depth=2), (Y > 20) * 1
+    voting = VotingClassifier([("a", tree), ("b", tree)]).fit(X, two)
+    calibrated = CalibratedClassifierCV(tree, cv=2).fit(X, two)
+    search = GridSearchCV(tree, {"max_depth": [3]}, cv=2).fit(X, two)
+    for wrapper, members in (
+        (voting, voting.named_estimators_),
+        (calibrated, {at: fold.estimator for at, fold in enumerate(calibrated.calibrated_classifiers_)}),
+        (search, {"best_estimator": search.best_estimator_}),
+    ):
+        parts = leaves_py.unpack(WRITERS[writer](wrapper))
+        assert list(parts) == list(members)
+        for name, member in members.items():
+            assert_array_equal(leaves_py.load(parts[name]).predict_proba(X), member.predict_proba(X))
 
 
 def test_the_remedies_for_a_wrapper_that_stops_predicting_early(tmp_path):

@@ -15,6 +15,7 @@ import xgboost
 from numpy.testing import assert_array_equal
 from sklearn.decomposition import PCA
 from sklearn.ensemble import RandomForestRegressor
+from sklearn.multioutput import MultiOutputRegressor
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import MinMaxScaler, StandardScaler
 
@@ -97,7 +98,9 @@ def test_what_has_no_parts():
 
 @pytest.mark.parametrize("writer", WRITERS)
 def test_a_step_that_cannot_be_read(writer):
-    pipeline = make_pipeline(StandardScaler(), PCA(2), MinMaxScaler(), RandomForestRegressor(2)).fit(X, Y)
-    for holder in (pipeline, {"version": 2, "models": [pipeline]}):
+    pipeline = make_pipeline(StandardScaler(), PCA(2), MinMaxScaler(), RandomForestRegressor(2))
+    several = MultiOutputRegressor(pipeline).fit(X, np.c_[Y, -Y])
+    pipeline = several.estimators_[0]
+    for holder in (pipeline, {"version": 2, "models": [pipeline]}, several):
         model = followed(WRITERS[writer](holder))
         assert_array_equal(model.predict(pipeline[:2].transform(X)), pipeline.predict(X))

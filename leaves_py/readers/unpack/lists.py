@@ -25,8 +25,7 @@ def _parsed(text: str) -> object:
     if text.startswith(("[", "{")):
         return json.loads(text)
     lines = [line.strip() for line in text.splitlines() if line.strip()]
-    return (
-        lines
-        if len(lines) != 1
-        else [cell.strip() for cell in next(csv.reader(lines, skipinitialspace=True))]
-    )
+    if len(lines) != 1:
+        return lines
+    separator = max(",;\t", key=text.count)
+    return [cell.strip() for cell in next(csv.reader(lines, delimiter=separator, skipinitialspace=True))]
