@@ -32,7 +32,7 @@ def run(
     model = options.load(path)
     console = Console(markup=False, emoji=False, highlight=False, soft_wrap=True)
     most = max(1, min(SIZES[-1], MAX_VALUES // model.n_features))
-    rows = sample_rows(Request(model=model, allow_near_labels=options.unseen is not None), table, most)
+    rows = sample_rows(Request(model=model, allow_near_labels=options.unseen == "missing"), table, most)
     drawn = "drawn round the model's thresholds" if model._ensemble.is_bare else "made up"
     origin = drawn if table is None else f"of {table}"
     console.print(

@@ -139,7 +139,7 @@ def predict(
     _spare(out, file_of(model), *options.files(), *(file.path or Path("/dev/stdin") for file in files))
     notes: list[str] = []
     sink = sink_for(out, form, verbatim, notes)
-    near = options.unseen is not None
+    near = options.unseen == "missing"
     request = Request(model=options.load(model), allow_near_labels=near, notes=notes, **table_options)
     wanted: dict[Output, bool] = {
         "prediction": not (raw or proba or (classes and _gives_only_classes(request.model))),

@@ -6,7 +6,7 @@ Arrow parses a regular chunk. Any other goes to the standard library's reader, l
 import json
 import re
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from functools import partial
 from itertools import chain, islice
@@ -33,6 +33,7 @@ _ARROW_TYPES = {
     frozenset({int, float}): pa.float64(),
     frozenset({str}): pa.string(),
 }
+_EXACT = {str: pl.String(), int: pl.Int64(), bool: pl.Boolean()}
 _KEY = re.compile(r'\s*[{,]\s*("(?:[^"\\]|\\.)*+")\s*:\s*')
 _DECODER = json.JSONDecoder()
 
@@ -70,6 +71,11 @@ class _Parser:
         self._spellings = set(map(fold, self._keys.values()))
         self._order = [keys[n] for n in layout.features.values()] if self._by_position else []
         self._order_shown = len(fullest) == len(keys)
+        # A float that is copied must keep its text.
+        kinds = {field.name: field.type for field in self._schema or ()}
+        copied = {kinds.get(self._keys.get(position)) for position in layout.kept.values()}
+        if pa.float64() in copied or kinds.keys() != set(keys) or len(set(map(fold, keys))) < len(keys):
+            self._schema = None
 
     def parse(self, chunk: Chunk) -> Batch:
         def place(row: int) -> str:
@@ -99,17 +105,11 @@ class _Parser:
         return None
 
     def _parse_regular(self, chunk: Chunk) -> _Parsed | None:
-        if (table := self._read_regular(chunk)) is None or self._strangers(table.column_names):
-            return None
-        if not set(self._keys.values()) <= set(table.column_names):
+        if (table := self._read_regular(chunk)) is None:
             return None
         columns = {position: pl.Series(table[key]) for position, key in self._keys.items()}
-        for position, column in columns.items():
-            # Floats may have been integers in the file, which neither a copy nor a label may round.
-            if column.dtype == pl.Float64 and (
-                position in self._layout.kept.values() or (column.abs() >= 2**53).any()
-            ):
-                return None
+        if any(column.dtype == pl.Float64 and (column.abs() >= 2**53).any() for column in columns.values()):
+            return None  # an integer label may have been rounded
         return len(table), columns, dict(columns)
 
     def _parse_lines(self, chunk: Chunk) -> _Parsed:
@@ -125,22 +125,14 @@ class _Parser:
             raise InputError(f"the text {error.object[:60]!r} holds half of a surrogate pair") from None
         return len(lines), columns, kept
 
-    def _strangers(self, keys: Iterable[str]) -> list[str]:
-        """The keys that would have changed the layout, had the first lines shown them."""
-        every = self._request.keep_all or self._by_position
-        return [
-            key for key in keys if key not in self._keys.values() and (every or fold(key) in self._spellings)
-        ]
-
     def _check(self, line: _Line) -> None:
-        if odd := self._strangers(line.row):
-            raise InputError(
-                f"line {line.number:,} has the key {odd[0]!r}, which earlier lines lack or spell otherwise"
-            )
-        own, expected = (
-            [key for key in line.row if key in self._order],
-            [key for key in self._order if key in line.row],
-        )
+        for key in line.row.keys() - self._keys.values():
+            if self._request.keep_all or self._by_position or fold(key) in self._spellings:
+                raise InputError(
+                    f"line {line.number:,} has the key {key!r}, which earlier lines lack or spell otherwise"
+                )
+        own = [key for key in line.row if key in self._order]
+        expected = [key for key in self._order if key in line.row]
         if self._by_position and (own != expected or not self._order_shown):
             raise InputError(
                 f"the model takes keys by position, and line {line.number:,} leaves their order in doubt; "
@@ -181,9 +173,6 @@ def _typed(values: list[Any], kinds: dict[type, pl.DataType]) -> pl.Series | Non
         return pl.Series(values, dtype=kinds[found.pop()] if found else pl.Null)
     except (TypeError, OverflowError):  # an integer beyond 64 bits
         return None
-
-
-_EXACT = {str: pl.String(), int: pl.Int64(), bool: pl.Boolean()}
 
 
 def _series(values: list[Any]) -> pl.Series:
