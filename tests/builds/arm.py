@@ -10,7 +10,7 @@ FOLDER = BUILD / "arm64"
 SYSTEM, PACKAGE, LIBRARIES = FOLDER / "system", FOLDER / "package", FOLDER / "libraries"
 QEMU = ["qemu-aarch64", "-cpu", "neoverse-n1", "-L", SYSTEM]
 PYTHON = SYSTEM / "usr/bin/python3"
-REQUIREMENTS = ["clickhouse-cityhash", "flatbuffers", "hypothesis", "numpy", "pandas", "pytest", "scipy"]
+REQUIREMENTS = ["clickhouse-cityhash", "flatbuffers", "hypothesis", "pandas", "pyarrow", "pytest", "scipy"]
 
 
 def _unpack_system():
