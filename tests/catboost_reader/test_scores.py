@@ -51,6 +51,22 @@ def test_the_recipes_use_every_kind_of_part():
     assert {kind for reading in readings for kind in reading.derived.part_kind} == set(PartKind)
 
 
+@pytest.mark.parametrize("name", ["combinations", "nan-max", "one-hot"])
+def test_any_number_of_rows_and_of_distinct_labels(name):
+    theirs = trained(name)
+    ours, few = (
+        leaves_py.load(saved(theirs, "cbm")),
+        rows_for(theirs).sample(4500, replace=True, random_state=0),
+    )
+    column = few.columns[theirs.get_cat_feature_indices()[0]]
+    many = few.assign(**{column: np.where(np.arange(4500) % 3, np.arange(4500).astype(str), few[column])})
+    for X in (few, many):
+        expected = raw(theirs, X)
+        for n_rows in (0, 1, 2, 7, 250, 2049, 4500):
+            assert_array_equal(ours.predict(X[:n_rows], raw=True, threads=1), expected[:n_rows])
+        assert_array_equal(ours.predict(X[:250].to_dict("records"), raw=True), expected[:250])
+
+
 def test_values_at_the_borders():
     theirs = trained("numeric")
     X = np.zeros((600, 3))

@@ -1,9 +1,14 @@
-"""Works out the columns of `Derived`. Rows go in tiles, so that each step is a short loop over a tile."""
+"""Works out the columns of `Derived`.
+
+In a tile of rows most parts have few distinct values, and so have most combinations. Each combination of
+values is then looked up once, and a row only has to count its way to its own.
+"""
 
 cimport cython
 cimport numpy as cnp
-from libc.stdint cimport int32_t, int64_t, uint32_t, uint64_t
+from libc.stdint cimport int32_t, int64_t, uint16_t, uint32_t, uint64_t
 from libc.stdlib cimport free, malloc
+from libc.string cimport memcpy, memset
 
 import numpy as np
 
@@ -13,10 +18,11 @@ from leaves_py.forest.derived import MULTIPLIER, PartKind
 cnp.import_array()
 
 cdef enum:
-    TILE = 128
+    TILE = 2048
+    TILE_ROW_BYTES = 38  # of the room in a `Tile`
 
 cdef uint64_t FOLD = MULTIPLIER
-cdef double HASH = PartKind.HASH, EQUAL = PartKind.EQUAL, ABOVE_OR_NAN = PartKind.ABOVE_OR_NAN
+cdef int HASH = PartKind.HASH, EQUAL = PartKind.EQUAL, ABOVE_OR_NAN = PartKind.ABOVE_OR_NAN
 
 cdef struct KeyIndex:
     const int32_t* parts
@@ -29,10 +35,26 @@ cdef struct KeyIndex:
     int64_t n_parts
     int64_t n_columns
 
-cdef struct Strided:
+cdef struct Part:
+    int kind
+    int place  # of its feature in the input
+    double operand
+
+cdef struct Levels:  # the distinct values v that a part has in a tile
+    uint64_t* terms  # M v
+    uint16_t* of_row
+    Py_ssize_t count
+
+cdef struct Tile:
     const char* data
-    Py_ssize_t row
-    Py_ssize_t column
+    Py_ssize_t row_step, column_step, n_rows
+    Levels* levels  # by part
+    # Room for one step at a time, with an item for each row:
+    uint64_t* keys
+    uint16_t* key_of_row
+    void* of_key  # a column's values
+    float* narrow  # a feature's values
+    uint16_t* slots  # eight for each row
 
 
 cdef inline uint32_t* slot_of(const KeyIndex* table, uint64_t key, uint64_t seed) noexcept nogil:
@@ -43,15 +65,95 @@ cdef inline uint32_t* slot_of(const KeyIndex* table, uint64_t key, uint64_t seed
     return table.slots + at
 
 
-cdef inline double cell(Strided matrix, Py_ssize_t row, Py_ssize_t column) noexcept nogil:
-    return (<const double*>(matrix.data + row * matrix.row + column * matrix.column))[0]
+cdef inline char* take(char** room, Py_ssize_t size) noexcept nogil:
+    room[0] += size
+    return room[0] - size
+
+
+cdef inline double cell(const char* data, Py_ssize_t offset) noexcept nogil:
+    return (<const double*>(data + offset))[0]
+
+
+cdef inline int32_t hash_in(double x) noexcept nogil:
+    return <int32_t>x if -2.0 ** 31 <= x < 2.0 ** 31 else 0
+
+
+cdef inline bint is_above(float x, float border, float missing, bint nan_is_above) noexcept nogil:
+    return (x > border) & (x != missing) | nan_is_above & ((x != x) | (x == missing))
+
+
+cdef void find_hashes(const Tile* tile, const char* column, Levels* levels, uint64_t seed) noexcept nogil:
+    cdef uint64_t term, at, M = FOLD, last_slot = 3
+    cdef uint16_t* slots = tile.slots  # 1 + a level, or 0
+    cdef Py_ssize_t i, count = 0
+    while last_slot < 4 * tile.n_rows - 1:
+        last_slot = 2 * last_slot + 1
+    memset(slots, 0, 2 * (last_slot + 1))
+    for i in range(tile.n_rows):
+        term = M * <uint64_t><int64_t>hash_in(cell(column, i * tile.row_step))
+        at = (term * seed >> 40) & last_slot
+        while slots[at] and levels.terms[slots[at] - 1] != term:
+            at = (at + 1) & last_slot
+        if not slots[at]:
+            levels.terms[count] = term
+            count += 1
+            slots[at] = count
+        levels.of_row[i] = slots[at] - 1
+    levels.count = count
+
+
+cdef Py_ssize_t combine(const Tile* tile, const KeyIndex* table) noexcept nogil:
+    """Folds a key for each combination of the parts' levels, and returns their number.
+
+    If there would be more of them than rows, it folds a key for each row instead, and returns 0.
+    """
+    cdef uint64_t* keys = tile.keys
+    cdef uint16_t* key_of_row = tile.key_of_row
+    cdef uint64_t M = FOLD
+    cdef Py_ssize_t j, i, level, n_keys = 1, n = tile.n_rows
+    cdef uint16_t weight
+    cdef Levels own
+    for j in range(table.n_parts):
+        n_keys = min(n_keys * tile.levels[table.parts[j]].count, n)
+    if n_keys == n:
+        memset(keys, 0, 8 * n)
+        for j in range(table.n_parts):
+            own = tile.levels[table.parts[j]]
+            for i in range(n):
+                keys[i] = M * (keys[i] + own.terms[own.of_row[i]])
+        return 0
+    memset(key_of_row, 0, 2 * n)
+    keys[0], n_keys = 0, 1
+    for j in range(table.n_parts):
+        own, weight = tile.levels[table.parts[j]], n_keys
+        for level in reversed(range(own.count)):  # the first level overwrites what the others start from
+            for i in range(n_keys):
+                keys[level * n_keys + i] = M * (keys[i] + own.terms[level])
+        for i in range(n):
+            key_of_row[i] += weight * own.of_row[i]
+        n_keys *= own.count
+    return n_keys
+
+
+cdef inline void spread(
+    const cython.floating* of_key, const uint16_t* key_of_row, cython.floating* out, Py_ssize_t n
+) noexcept nogil:
+    """Loads limit this loop, so one fetches the keys of four rows."""
+    cdef Py_ssize_t i, j
+    cdef uint64_t four
+    for i in range(0, n - 3, 4):
+        memcpy(&four, key_of_row + i, 8)
+        for j in range(4):
+            out[i + j] = of_key[<uint16_t>(four >> 16 * j)]
+    for i in range(n - n % 4, n):
+        out[i] = of_key[key_of_row[i]]
 
 
 @cython.final
 cdef class Deriver:
     cdef KeyIndex* tables
-    cdef Py_ssize_t n_tables, n_inputs, width
-    cdef const double[:, ::1] parts
+    cdef Py_ssize_t n_tables, n_inputs, n_hashed, width
+    cdef const Part[::1] parts
     cdef const int32_t[::1] own
     cdef float missing
     cdef uint64_t seed
@@ -70,7 +172,9 @@ cdef class Deriver:
         cdef Py_ssize_t number, first_value = 0
         cdef uint32_t key
         cdef KeyIndex* table
-        self.owners, self.parts, self.own = (keys, values, numbers, targets, slots), parts, own
+        self.owners, self.own = (keys, values, numbers, targets, slots), own
+        self.parts = np.array(list(map(tuple, parts)), "i4,i4,f8")
+        self.n_hashed = (parts[:, 0] == HASH).sum()
         self.missing, self.seed = missing, hash("leaves") * FOLD & 0xFFFFFFFFFFFFFFFF | 1
         self.n_inputs = int(max(parts[:, 1].max(initial=-1), own.max(initial=-1))) + 1
         self.n_tables, self.width = len(key_starts) - 1, len(own) + (np.asarray(targets) >= 0).sum()
@@ -93,90 +197,125 @@ cdef class Deriver:
     def __dealloc__(self):
         free(self.tables)
 
-    cdef void _terms(self, Strided rows, Py_ssize_t n, uint64_t* terms) noexcept nogil:
-        """M v for each part, then each of n rows."""
-        cdef Py_ssize_t part, i, place
-        cdef double kind, operand, hashed
-        cdef float x, missing = self.missing
+    cdef void _row(self, const char* row, Py_ssize_t step, uint64_t* terms, double* out) noexcept nogil:
+        cdef Py_ssize_t number, j
+        cdef const KeyIndex* table
+        cdef const float* values
+        cdef uint64_t key, M = FOLD
+        cdef double x
+        cdef Part part
         cdef bint nan_is_above
-        cdef uint64_t M = FOLD
-        for part in range(self.parts.shape[0]):
-            kind, place, operand = self.parts[part, 0], <Py_ssize_t>self.parts[part, 1], self.parts[part, 2]
-            if kind == HASH:
-                for i in range(n):
-                    hashed = cell(rows, i, place)
-                    terms[i] = M * <uint64_t><int64_t>hashed if abs(hashed) <= 2.0 ** 31 else 0
-            elif kind == EQUAL:
-                for i in range(n):
-                    terms[i] = M & -<uint64_t>(cell(rows, i, place) == operand)
-            else:
-                nan_is_above = kind == ABOVE_OR_NAN
-                for i in range(n):
-                    x = <float>cell(rows, i, place)
-                    if nan_is_above:
-                        terms[i] = M & -<uint64_t>((not x <= operand) | (x == missing))
-                    else:
-                        terms[i] = M & -<uint64_t>((x > operand) & (x != missing))
-            terms += n
-
-    cdef void _tile(
-        self, Strided rows, Py_ssize_t n, uint64_t* terms, cython.floating* out, Py_ssize_t stride
-    ) noexcept nogil:
-        cdef uint64_t[TILE] found
-        cdef uint64_t M = FOLD, seed = self.seed
-        cdef const uint64_t* term
-        cdef KeyIndex table
-        cdef Py_ssize_t number, j, i
-        cdef cython.floating* column
         for j in range(self.own.shape[0]):
-            for i in range(n):
-                out[j * stride + i] = <cython.floating>cell(rows, i, self.own[j])
-        self._terms(rows, n, terms)
+            out[j] = cell(row, self.own[j] * step)
+        for j in range(self.parts.shape[0]):
+            part = self.parts[j]
+            x = cell(row, part.place * step)
+            if part.kind == HASH:
+                terms[j] = M * <uint64_t><int64_t>hash_in(x)
+            elif part.kind == EQUAL:
+                terms[j] = M * (x == part.operand)
+            else:
+                nan_is_above = part.kind == ABOVE_OR_NAN
+                terms[j] = M * is_above(<float>x, <float>part.operand, self.missing, nan_is_above)
         for number in range(self.n_tables):
-            table = self.tables[number]
-            term = terms + table.parts[0] * n
-            for i in range(n):
-                found[i] = M * term[i]
-            for j in range(1, table.n_parts):
-                term = terms + table.parts[j] * n
-                for i in range(n):
-                    found[i] = M * (found[i] + term[i])
-            for i in range(n):
-                found[i] = slot_of(&table, found[i], seed)[0] * table.n_columns
+            table, key = self.tables + number, 0
+            for j in range(table.n_parts):
+                key = M * (key + terms[table.parts[j]])
+            values = table.values + slot_of(table, key, self.seed)[0] * table.n_columns
             for j in range(table.n_columns):
                 if table.targets[j] >= 0:
-                    column = out + table.targets[j] * stride
-                    for i in range(n):
-                        column[i] = table.values[found[i] + j]
+                    out[table.targets[j]] = values[j]
 
-    cdef void _row(self, Strided row, uint64_t* terms, double* out) noexcept nogil:
-        self._tile(row, 1, terms, out, 1)
+    cdef void _find_levels(self, const Tile* tile, Py_ssize_t number) noexcept nogil:
+        """Fills in a part's distinct terms, and which of them each row has."""
+        cdef Part part = self.parts[number]
+        cdef Levels* levels = tile.levels + number
+        cdef const char* column = tile.data + part.place * tile.column_step
+        cdef uint16_t* of_row = levels.of_row
+        cdef float* narrow = tile.narrow
+        cdef float border = <float>part.operand, missing = self.missing
+        cdef bint nan_is_above = part.kind == ABOVE_OR_NAN
+        cdef Py_ssize_t i, n = tile.n_rows, step = tile.row_step
+        if part.kind == HASH:
+            find_hashes(tile, column, levels, self.seed)
+            return
+        levels.count, levels.terms[0], levels.terms[1] = 2, 0, FOLD
+        if part.kind == EQUAL:
+            for i in range(n):
+                of_row[i] = cell(column, i * step) == part.operand
+            return
+        cdef Part last = self.parts[max(number - 1, 0)]  # parts are sorted, so a feature's borders adjoin
+        if not number or last.place != part.place or last.kind != part.kind:
+            for i in range(n):
+                narrow[i] = <float>cell(column, i * step)
+        for i in range(n):
+            of_row[i] = is_above(narrow[i], border, missing, nan_is_above)
+
+    cdef void _tile(self, const Tile* tile, cython.floating* out, Py_ssize_t stride) noexcept nogil:
+        cdef Py_ssize_t number, j, i, n_keys, n = tile.n_rows
+        cdef const uint16_t* key_of_row = tile.key_of_row
+        cdef uint64_t* found = tile.keys
+        cdef cython.floating* of_key = <cython.floating*>tile.of_key
+        cdef cython.floating* column
+        cdef KeyIndex table
+        for j in range(self.own.shape[0]):
+            for i in range(n):
+                out[j * stride + i] = <cython.floating>cell(
+                    tile.data, i * tile.row_step + self.own[j] * tile.column_step
+                )
+        for number in range(self.parts.shape[0]):
+            self._find_levels(tile, number)
+        for number in range(self.n_tables):
+            table = self.tables[number]
+            n_keys = combine(tile, &table)
+            for i in range(n_keys or n):
+                found[i] = slot_of(&table, found[i], self.seed)[0] * table.n_columns
+            for j in range(table.n_columns):
+                if table.targets[j] < 0:
+                    continue
+                column = out + table.targets[j] * stride
+                for i in range(n_keys or n):
+                    (of_key if n_keys else column)[i] = table.values[found[i] + j]
+                if n_keys:
+                    spread(of_key, key_of_row, column, n)
 
     cdef cnp.ndarray _derive(self, cnp.ndarray matrix, bint wide):
         cdef int ndim = cnp.PyArray_NDIM(matrix)
-        cdef Strided rows = Strided(matrix.data, matrix.strides[0], matrix.strides[ndim - 1])
         cdef cnp.npy_intp[2] shape = [matrix.shape[0] if ndim == 2 else 1, self.width]
-        cdef Py_ssize_t start = 0, n_rows = shape[0]
+        cdef Py_ssize_t j, start = 0, n_rows = shape[0], n_parts = self.parts.shape[0]
         if cnp.PyArray_TYPE(matrix) != cnp.NPY_DOUBLE or matrix.shape[ndim - 1] < self.n_inputs:
             raise ValueError("the matrix does not hold the features as float64")
         cdef int dtype = cnp.NPY_DOUBLE if wide else cnp.NPY_FLOAT
         cdef cnp.ndarray out = cnp.PyArray_EMPTY(ndim, &shape[2 - ndim], dtype, True)
         cdef char* data = out.data
-        cdef uint64_t* terms = <uint64_t*>malloc((self.parts.shape[0] * min(n_rows, TILE) + 1) * 8)
-        if terms == NULL:
+        cdef Py_ssize_t most = (min(n_rows, TILE) + 3) // 4 * 4, n_terms = 2 * n_parts + self.n_hashed * most
+        cdef size_t size = sizeof(Levels) * n_parts + 8 * n_terms + (2 * n_parts + TILE_ROW_BYTES) * most
+        cdef char* scratch = <char*>malloc(size + 1)
+        if scratch == NULL:
             raise MemoryError
         if wide and n_rows == 1:
-            self._row(rows, terms, <double*>data)
-        else:
-            with nogil:
-                while start < n_rows:
-                    if wide:
-                        self._tile(rows, min(n_rows - start, TILE), terms, <double*>data + start, n_rows)
-                    else:
-                        self._tile(rows, min(n_rows - start, TILE), terms, <float*>data + start, n_rows)
-                    rows.data += TILE * rows.row
-                    start += TILE
-        free(terms)
+            self._row(matrix.data, matrix.strides[ndim - 1], <uint64_t*>scratch, <double*>data)
+            free(scratch)
+            return out
+        cdef Tile tile
+        cdef char* room = scratch
+        tile.row_step, tile.column_step = matrix.strides[0], matrix.strides[ndim - 1]
+        tile.levels = <Levels*>take(&room, sizeof(Levels) * n_parts)
+        tile.keys, tile.of_key = <uint64_t*>take(&room, 8 * most), take(&room, 8 * most)
+        tile.narrow, tile.key_of_row = <float*>take(&room, 4 * most), <uint16_t*>take(&room, 2 * most)
+        tile.slots = <uint16_t*>take(&room, 16 * most)
+        for j in range(n_parts):
+            tile.levels[j].of_row = <uint16_t*>take(&room, 2 * most)
+            tile.levels[j].terms = <uint64_t*>take(&room, 8 * (most if self.parts[j].kind == HASH else 2))
+        with nogil:
+            while start < n_rows:
+                tile.data, tile.n_rows = matrix.data + start * tile.row_step, min(n_rows - start, TILE)
+                if wide:
+                    self._tile(&tile, <double*>data + start, n_rows)
+                else:
+                    self._tile(&tile, <float*>data + start, n_rows)
+                start += TILE
+        free(scratch)
         return out
 
     def rows(self, cnp.ndarray matrix not None):
