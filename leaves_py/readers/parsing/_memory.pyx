@@ -1,7 +1,11 @@
 """Memory for a file and for what is read from it.
 
-Page faults take most of the time on a large binary model, so large blocks ask for huge pages, as NumPy's do.
+Page faults take most of the time on a large binary model, so a large block asks for huge pages. But where a
+virtual machine has to get those back from its host, they cost several times what small pages do. So a block
+takes them one by one, and turns to small pages at the first that is slow.
 """
+
+from time import perf_counter
 
 import numpy as np
 
@@ -21,19 +25,38 @@ cdef extern from "Python.h":
     """
     #ifdef __linux__
     #include <sys/mman.h>
-    #define use_huge_pages(start, size) madvise(start, size, MADV_HUGEPAGE)
+    #define allow_huge_pages(start, size, yes) madvise(start, size, yes ? MADV_HUGEPAGE : MADV_NOHUGEPAGE)
+    #define populate(start, size) madvise(start, size, 23)  /* MADV_POPULATE_WRITE, from Linux 5.14 */
     #else
-    #define use_huge_pages(start, size) ((void)0)
+    #define allow_huge_pages(start, size, yes) ((void)0)
+    #define populate(start, size) ((void)0)
     #endif
     """
-    void use_huge_pages(void* start, size_t size)
+    void allow_huge_pages(void* start, size_t size, bint yes)
+    void populate(void* start, size_t size)
     int PyByteArray_Resize(object, Py_ssize_t) except -1
 
+cdef size_t HUGE_PAGE = 2 << 20
+cdef double SMALL_PAGES_SECONDS = 1e-3  # for as many bytes
 
-cdef void advise(void* start, size_t size) noexcept:
-    cdef size_t gap = -<size_t>start % 65536  # to the next page, of any usual size
-    if size >= 4 << 20:
-        use_huge_pages(<char*>start + gap, size - gap)
+
+cdef int advise(void* block, size_t size) except -1:
+    cdef size_t gap = -<size_t>block % 65536  # to the next page, of any usual size
+    cdef char* start = <char*>block + gap
+    cdef char* end = <char*>block + size
+    if size < 2 * HUGE_PAGE:
+        return 0
+    allow_huge_pages(start, end - start, True)
+    start += -<size_t>start % HUGE_PAGE
+    while start + HUGE_PAGE <= end:
+        began = perf_counter()
+        populate(start, HUGE_PAGE)
+        start += HUGE_PAGE
+        if perf_counter() - began > SMALL_PAGES_SECONDS:
+            allow_huge_pages(<char*>block + gap, size - gap, False)
+            populate(start, end - start)
+            break
+    return 0
 
 
 def read_bytes(file, Py_ssize_t size):
@@ -70,6 +93,7 @@ cdef class Buffer:
 def gather(values, const int32_t[::1] indices):
     """``values.take(indices)`` for items of 1 or 4 bytes, without a copy of the indices as intp."""
     found = np.empty(indices.shape[0], values.dtype)
+    advise(<void*><size_t>found.__array_interface__["data"][0], found.nbytes)
     if values.itemsize == 1:
         gather_into[uint8_t](values.view(np.uint8), indices, found.view(np.uint8))
     else:
