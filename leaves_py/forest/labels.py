@@ -28,6 +28,8 @@ class Date(_Printed):
     zoned: bool = False  # whether it had a time zone; it is then held in UTC
 
     def __str__(self) -> str:
+        if self == NOT_A_TIME:
+            return "NaT"
         microseconds, rest = divmod(self.nanoseconds, 1000)
         try:
             moment = EPOCH + timedelta(microseconds=microseconds)
@@ -43,6 +45,9 @@ class Date(_Printed):
         zoned = moment.utcoffset() is not None
         since = datetime.__sub__(moment, EPOCH.replace(tzinfo=UTC) if zoned else EPOCH)
         return cls(Duration.of(since).nanoseconds + getattr(moment, "nanosecond", 0), zoned)
+
+
+NOT_A_TIME = Date(-(2**63))  # where it is among a feature's labels, every missing value is this label
 
 
 @dataclass(frozen=True, order=True, repr=False)

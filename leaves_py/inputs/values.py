@@ -2,7 +2,7 @@
 
 import re
 import sys
-from collections.abc import Hashable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from datetime import date, datetime, time, timedelta
 from numbers import Real
@@ -129,7 +129,7 @@ def _as_time_or_interval(value: Any, row: int) -> Label | None:
     raise BadValue("type", value, row)
 
 
-def sort_of(label: Label) -> Hashable:
+def sort_of(label: Label) -> object:
     """Labels of different sorts are never equal, so one for the other is a mistake, not an unseen label."""
     if isinstance(label, Date):
         return Date, label.zoned

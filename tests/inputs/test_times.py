@@ -47,6 +47,15 @@ def test_as_labels(name):
             model.predict({"when": 3})
 
 
+@pytest.mark.parametrize("name", ["bins", "days", "zoned", "durations", "M"])
+def test_as_labels_with_holes(name):
+    frame = pd.DataFrame({"when": pd.Categorical(COLUMNS[name])})[STEP != 2].reindex(range(len(Y)))
+    theirs = HistGradientBoostingRegressor(max_iter=3).fit(frame, Y + 9 * (STEP == 2))
+    model = pickle.loads(pickle.dumps(leaves_py.load(pickle.dumps(theirs))))
+    for rows in (frame, frame.to_dict("records"), pa.table(frame)):
+        assert_array_equal(model.predict(rows), theirs.predict(frame))
+
+
 @pytest.mark.parametrize("name", ["bins", "days", "M"])
 def test_as_labels_that_the_user_gives(name):
     column = pd.Categorical(COLUMNS[name])

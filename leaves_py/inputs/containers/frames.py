@@ -119,7 +119,11 @@ class Frames:
 
 
 def _is_scalar(value: object) -> bool:
-    if isinstance(value, list | tuple) or getattr(value, "ndim", 0) or hasattr(value, "__arrow_c_stream__"):
+    if (
+        isinstance(value, list | tuple)
+        or hasattr(value, "__arrow_c_stream__")
+        or getattr(value, "ndim", None)
+    ):
         return False
     try:
         as_label(value)

@@ -2,7 +2,6 @@ cimport cython
 from cpython.float cimport PyFloat_AS_DOUBLE, PyFloat_CheckExact
 from cpython.long cimport PyLong_AsLongLongAndOverflow, PyLong_CheckExact
 from cpython.unicode cimport PyUnicode_CheckExact
-from libc.math cimport NAN
 from libc.stdint cimport int32_t, int64_t, uint32_t, uint64_t
 from libc.string cimport memcmp, memcpy, memset
 
@@ -59,6 +58,7 @@ cdef class Coder:
     cdef bint forgives_numbers
     cdef double missing
     cdef double null_code
+    cdef double nan_code
     cdef double unseen_code
 
     cdef int _resize(self, uint64_t n_slots) except -1
@@ -161,7 +161,7 @@ cdef inline double code_of_float(Coder coder, double value, Py_ssize_t row) exce
         return value
     if value != value:
         if not coder.complete:
-            return NAN
+            return coder.nan_code
     elif coder.plain:
         return value
     else:

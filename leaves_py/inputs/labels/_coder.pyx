@@ -13,6 +13,7 @@ from cpython.unicode cimport PyUnicode_AsUTF8AndSize
 from libc.math cimport INFINITY, NAN
 from libc.string cimport memset
 
+from leaves_py.forest.labels import NOT_A_TIME
 from leaves_py.inputs.values import BadValue, as_label, from_text, sort_of
 
 cnp.import_array()
@@ -65,6 +66,9 @@ cdef class Coder:
                 self.has_numbers |= not isinstance(label, str)
             else:
                 self.others[label] = code
+        self.nan_code = self.others.pop(NOT_A_TIME, NAN)
+        if null_code != null_code:
+            self.null_code = self.nan_code
         for label, code in self.others.items():
             self._add(str(label), code)
         self.sorts = {sort_of(label): label for label in self.others}
@@ -141,7 +145,7 @@ cdef class Coder:
         if value is None or value != value:
             if self.complete:
                 raise BadValue("absent" if self.hashed else "missing", value, row)
-            return NAN
+            return self.nan_code
         if self.plain and not is_text:
             return as_float(value)
         try:

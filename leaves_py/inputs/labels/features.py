@@ -8,6 +8,7 @@ import numpy as np
 
 from leaves_py.errors import InputError, brief, brief_list
 from leaves_py.forest.arrays import Array
+from leaves_py.forest.labels import NOT_A_TIME
 from leaves_py.forest.reading import Reading
 from leaves_py.forest.schema import UNSEEN_CODE, Label, Labels, Schema
 from leaves_py.inputs.labels._coder import Coder, Layout
@@ -23,7 +24,7 @@ MAX_LAYOUTS = 256
 def kind_of(labels: Labels | None) -> str:
     if not isinstance(labels, tuple):
         return "numeric" if labels is None else {"hashed": "str", "bare codes": "codes"}.get(labels, labels)
-    kinds = {type(label).__name__.lower() for label in labels} or {"str"}
+    kinds = {type(label).__name__.lower() for label in labels if label != NOT_A_TIME} or {"str"}
     return kinds.pop() if len(kinds) == 1 else "float" if kinds <= {"int", "float", "bool"} else "mixed"
 
 

@@ -65,7 +65,7 @@ def read_objective(info: dict[str, Any], n_dimensions: int, classifies: bool | N
     task, transform = BY_LOSS.get(name) or BY_LOSS.get(guess, ("regression", "identity"))
     classes = labels(about.get("class_names", []), "'class_names'")
     if about.get("class_label_type") == "Float" and not any(isinstance(label, str) for label in classes):
-        classes = tuple(map(float, classes))
+        classes = tuple(float(label) for label in about.get("class_names", []))
     n_outputs, outputs = n_dimensions, list(range(n_dimensions))
     if task == "multiclass" and (classes or count(about, "classes_count", MAX_OUTPUTS, 0)):
         n_outputs = len(classes) or count(about, "classes_count", MAX_OUTPUTS)

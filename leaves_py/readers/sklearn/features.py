@@ -5,6 +5,7 @@ from typing import Literal
 import numpy as np
 
 from leaves_py.forest.arrays import Array
+from leaves_py.forest.labels import NOT_A_TIME, Date, Label, Period
 from leaves_py.forest.schema import Labels, Schema
 from leaves_py.readers.objects.parts import Part
 
@@ -22,7 +23,7 @@ def read_schema(model: Part, precision: Literal["float32", "float64"]) -> Schema
     nulls: list[int] = []
     if preprocessor is not None:
         encoded = _encoder(preprocessor).field("categories_").items()
-        labels = [found.labels(drop_missing=True) for found in encoded]
+        labels = [_labels(found) for found in encoded]
         if len(labels) != len(columns):
             raise preprocessor.damaged(f"has labels for {len(labels)} features, not {len(columns)}")
         nulls = [column for column, found in zip(columns, encoded, strict=True) if _has_null(found)]
@@ -92,6 +93,15 @@ def _encoder(preprocessor: Part) -> Part:
             if part.class_in("sklearn") == "OrdinalEncoder":
                 return part
     raise preprocessor.damaged("has no OrdinalEncoder")
+
+
+def _labels(categories: Part) -> tuple[Label, ...]:
+    """Among periods or dates with a time zone, the encoder takes NaT for a category like any other."""
+    found = categories.labels_and_nulls()
+    if None in found and any(isinstance(x, Period) or (isinstance(x, Date) and x.zoned) for x in found):
+        n_labels = len(found) - _has_null(categories)
+        return tuple(NOT_A_TIME if x is None else x for x in found[:n_labels] if x == x)
+    return categories.labels(drop_missing=True)
 
 
 def _has_null(categories: Part) -> bool:
