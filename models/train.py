@@ -2,10 +2,15 @@
 
 from pathlib import Path
 
+import joblib
 import lightgbm
 import numpy as np
 import pandas as pd
 import xgboost
+from sklearn.compose import make_column_transformer
+from sklearn.impute import SimpleImputer
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import OneHotEncoder, StandardScaler
 
 FOLDER = Path(__file__).parent
 CITIES = ["berlin", "lisbon", "madrid", "oslo", "paris", "rome"]
@@ -49,6 +54,14 @@ def main() -> None:
     segment = lightgbm.Dataset(rows, np.digitize(loyalty + noise[2], [1.5, 3]))
     settings |= {"objective": "multiclass", "num_class": 3, "num_leaves": 15}
     lightgbm.train(settings, segment, 20).save_model(FOLDER / "segment.txt")
+
+    columns = make_column_transformer(
+        (make_pipeline(SimpleImputer(strategy="median"), StandardScaler()), ["age", "spend", "visits", "months"]),
+        (OneHotEncoder(handle_unknown="ignore"), ["city", "plan"]),
+    )
+    trees = lightgbm.LGBMClassifier(n_estimators=60, random_state=0, deterministic=True, n_jobs=1, verbose=-1)
+    pipeline = make_pipeline(columns, trees).fit(rows, np.where(loyalty + noise[0] < 1.5, "churns", "stays"))
+    joblib.dump(pipeline, FOLDER / "pipeline.joblib", compress=True)
 
     sample = customers(random, N_SAMPLE_ROWS).astype({"age": "Int64"})
     sample.insert(0, "id", [f"{number:03}" for number in range(1, len(sample) + 1)])

@@ -51,6 +51,9 @@ class Rows(Protocol):
 
     @property
     def dtypes(self) -> bytes:
-        """Each feature's NumPy type character, as scikit-learn would see it; empty if all are float64."""
+        """Each feature's NumPy type character, as scikit-learn would see it; empty if all are float64.
+
+        A sparse matrix has "F" for float32, and else "D".
+        """
 
     def block(self, start: int, stop: int) -> Block: ...

@@ -13,7 +13,7 @@ from leaves_py.forest.heads import Group
 from leaves_py.forest.link import Link
 from leaves_py.forest.steps import Step
 from leaves_py.forest.steps.flow import ABSENT, AS_GIVEN, Flow
-from leaves_py.forest.steps.fold import fold, reading_steps, replacing
+from leaves_py.forest.steps.fold import casting, fold, reading_steps, replacing
 from leaves_py.forest.steps.sides import TooManyBounds
 
 
@@ -39,9 +39,10 @@ class Bound:
         self.features: Array = np.unique(self.sources[used])
         if not steps:
             return
+        if flow.takes_sparse and not (zeros == AS_GIVEN).all():
+            steps = casting(n_features, rule="each", zeros="absent") + steps
+            zeros = Flow(steps, n_features, dtypes).outputs["zeros"]
 
-        if reading.absent != 0:
-            steps += replacing(reading.n_features, np.flatnonzero(zeros == ABSENT), 0, 0, reading.absent)
         if not (forest.linear_model or forest.linear_leaves or reading.derived):
             flow = Flow(steps + reading_steps(reading, np.flatnonzero(zeros != ABSENT)), n_features, dtypes)
             absent = reading.absent if (zeros[used] == AS_GIVEN).all() else 0.0
@@ -49,6 +50,8 @@ class Bound:
                 self.link = replace(self.link, forest=fold(forest, flow, n_features, absent))
                 self.folded = True
         if not self.folded:
+            if reading.absent != 0:
+                steps += replacing(reading.n_features, np.flatnonzero(zeros == ABSENT), 0, 0, reading.absent)
             self._used, self._run = used, Flow(steps, n_features, dtypes).runner(used)
 
     def columns(self, matrix: Array) -> Array:

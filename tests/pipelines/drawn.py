@@ -149,6 +149,7 @@ class Draw:
             [],
             [],
             [preprocessing.StandardScaler(with_mean=False)],
+            [impute.SimpleImputer(strategy="constant", add_indicator=True)],
             [preprocessing.MaxAbsScaler(), feature_selection.VarianceThreshold()],
             [impute.SimpleImputer(), feature_selection.SelectKBest(feature_selection.f_regression, k=4)],
         )

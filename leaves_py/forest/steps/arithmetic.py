@@ -7,9 +7,10 @@ from typing import Literal, TypeAlias
 
 import numpy as np
 
-from leaves_py.errors import ModelError
+from leaves_py.errors import InputError, ModelError
 from leaves_py.forest.arrays import Array
-from leaves_py.forest.steps.change import Monotone
+from leaves_py.forest.steps.change import Floats, Monotone
+from leaves_py.forest.steps.sides import Sides
 from leaves_py.forest.trees import FLOATS, seal
 from leaves_py.runtime.lazy import importing
 
@@ -25,7 +26,7 @@ Rule: TypeAlias = Literal[
 Operation: TypeAlias = Literal["add", "subtract", "multiply", "divide", "minimum", "maximum", "greater"]
 FunctionName: TypeAlias = Literal[
     "log", "log1p", "log2", "log10", "exp", "expm1", "exp2", "sqrt", "cbrt", "tanh", "arctan", "sinh",
-    "arcsinh", "floor", "ceil", "trunc", "rint", "normal_quantile",
+    "arcsinh", "floor", "ceil", "trunc", "rint", "normal_quantile", "tolerant",
 ]  # fmt: skip
 
 _INVERSES = {"add": np.subtract, "subtract": np.add, "multiply": np.divide, "divide": np.multiply}
@@ -41,7 +42,7 @@ class Cast(Monotone):
     """Puts columns into one array."""
 
     rule: Rule
-    # Whether the array is sparse and leaves its zeros out, which XGBoost then reads as missing.
+    # A sparse array leaves out what is zero now, whatever later steps do. XGBoost reads that as missing.
     zeros: Literal["as before", "absent", "stored"] = "as before"
 
     def dtypes(self, given: Array) -> Array:
@@ -55,6 +56,9 @@ class Cast(Monotone):
         elif self.rule in ("float", "narrow") and common not in "efd":
             common = "d" if self.rule == "float" else "f"
         return np.full(len(given), common)
+
+    def turns(self, sides: Sides, column: Array, floats: Floats) -> Array:
+        return sides.bounds if floats == ("d", "d") else super().turns(sides, column, floats)
 
     def guess(self, y: Array, column: Array) -> Array:
         near = y.astype(np.float32)
@@ -70,10 +74,16 @@ class Arithmetic(Monotone):
     operation: Operation
     operand: Array  # float64
     rounds_operand: bool = False  # to the column's dtype; otherwise only the result is rounded
+    reciprocal: Array | None = None  # float64: what a scaler multiplies sparse input by, instead of dividing
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        seal(self, self.source.shape, operand=np.float64)
+        seal(self, self.source.shape, operand=np.float64, reciprocal=np.float64)
+
+    def for_sparse_input(self) -> "Arithmetic":
+        if self.reciprocal is None:
+            return self
+        return Arithmetic(source=self.source, operation="multiply", operand=self.reciprocal)
 
     def dtypes(self, given: Array) -> Array:
         return given if self.operation == "greater" else floats_for(given)
@@ -108,7 +118,7 @@ _normal_share: Callable[[Array], Array] = np.vectorize(lambda z: math.erfc(-z / 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Function(Monotone):
-    """A function of NumPy's that never falls, or the quantile function of the normal distribution."""
+    """A function that never falls: one of NumPy's, the normal quantile, or x plus `isclose`'s tolerance."""
 
     name: FunctionName
 
@@ -124,7 +134,8 @@ class Function(Monotone):
     def compute(self, x: Array, column: Array, dtype: str) -> Array:
         if self.name == "normal_quantile":
             return _normal_quantile(x)
-        found: Array = getattr(np, self.name)(x.astype(dtype))
+        x = x.astype(dtype)
+        found: Array = x + (1e-8 + 1e-5 * np.abs(x)) if self.name == "tolerant" else getattr(np, self.name)(x)
         return found
 
 
@@ -167,6 +178,9 @@ class Quantiles(Monotone):
         seal(self, (self.source.size, self.shares.size), quantiles=np.float64)
         if not self.shares.size:
             raise ModelError("a quantile transformer of the model has no quantiles")
+
+    def for_sparse_input(self) -> "Quantiles":
+        raise InputError("a pipeline with a QuantileTransformer cannot take sparse rows")
 
     def _by_column(self, x: Array, column: Array, work: Callable[[Array, Array], Array]) -> Array:
         flat, column = x.ravel(), np.broadcast_to(column, x.shape).ravel()

@@ -31,6 +31,9 @@ class Change(Step, ABC):
         """The type characters of the outputs, from those of the sources."""
         return given
 
+    def for_sparse_input(self) -> "Change":
+        return self
+
     @abstractmethod
     def compute(self, x: Array, column: Array, dtype: str) -> Array:
         """The outputs, before they are rounded to `dtype`."""
@@ -49,9 +52,8 @@ class Change(Step, ABC):
         turns = np.sort(turns[~np.isnan(turns)], kind="stable")
         split = turns.real.astype(np.intp)
         right = sides.right(split, self.apply(turns.imag, column[split], floats.after))
-        before = np.append(False, right[:-1] & (split[1:] == split[:-1]))
         nulls = self.apply(np.full(len(column), np.nan), column, floats.after)
-        return Sides(turns[right != before], sides.right(every, nulls))
+        return Sides.of(turns, right, sides.right(every, nulls))
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)

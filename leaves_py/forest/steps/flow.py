@@ -23,6 +23,7 @@ _COLUMN = np.dtype(
         ("feature", np.int32),
         ("dtype", "U1"),
         ("zeros", np.int8),
+        ("sparse", np.int32),  # if its zeros are absent, the column whose zeros those are
         ("value", np.int32),  # the column that holds its values: itself, unless only its dtype is new
         ("stage", np.int32),  # that computes it, or -1
         ("own", np.int32),  # its number in that stage's step
@@ -53,7 +54,8 @@ class Flow:
         self._columns = columns = np.zeros(total, _COLUMN)
         columns["value"], columns["stage"] = np.arange(total), -1
         columns["feature"][:n_features] = np.arange(n_features)
-        given = np.frombuffer(dtypes or b"d", "S1").astype("U1")
+        self.takes_sparse = dtypes.startswith((b"F", b"D"))
+        given = np.frombuffer(dtypes.lower() if self.takes_sparse else dtypes or b"d", "S1").astype("U1")
         columns["dtype"][:n_features] = np.where(np.isin(given, list("?bBhHiIlLqQef")), given, "d")
 
         listed, width, end = np.arange(total), n_features, n_features
@@ -70,19 +72,24 @@ class Flow:
         self.outputs = columns[listed[:width]]
 
     def _add(self, step: Change, sources: Array, made: Array) -> None:
+        if self.takes_sparse and (sources["zeros"] != STORED).all():
+            step = step.for_sparse_input()
         made["feature"], made["source"], made["own"] = sources["feature"], sources["value"], range(len(made))
         made["dtype"], made["zeros"] = step.dtypes(sources["dtype"]), sources["zeros"]
+        made["sparse"] = sources["sparse"]
         before, after = floats_for(sources["dtype"]), floats_for(made["dtype"])
         computed = np.ones(len(made), np.bool_)
         if isinstance(step, Cast):
             computed = (after == "f") & np.isin(sources["dtype"], list("iIlLqQd"))
+            if step.zeros == "absent":
+                computed[:], made["sparse"] = True, made["value"]
             made["value"][~computed] = sources["value"][~computed]
             if step.zeros != "as before":
                 made["zeros"] = ABSENT if step.zeros == "absent" else STORED
         elif isinstance(step, Lookup | Equal):
             made["zeros"] = STORED
         elif isinstance(step, Replace):
-            made["zeros"][made["zeros"] == AS_GIVEN] = STORED
+            made["zeros"][(made["zeros"] == AS_GIVEN) & np.isnan(step.low)] = STORED
         kinds = np.char.add(before, after)
         for kind in np.unique(kinds[computed]).tolist():
             made["stage"][computed & (kinds == kind)] = len(self.stages)
@@ -91,13 +98,18 @@ class Flow:
     def roundings(self) -> bytes:
         """Equal for two flows of the same steps only if they give the same values."""
         floats = np.array([*(stage.floats.after for stage in self.stages), "d"], "S1")
-        return bytes(floats[self._columns["stage"]])
+        return bytes(floats[self._columns["stage"]]) + b"sparse" * (self.takes_sparse and bool(self.stages))
 
     def runner(self, outputs: Array) -> "Runner":
         return Runner(self.stages, self._columns, self.outputs["value"][outputs])
 
-    def pull_back(self, sides: Sides, outputs: Array) -> Sides:
-        """The splits on the features that do what `sides` do, each on one of these outputs."""
+    def pull_back(self, sides: Sides, outputs: Array, absent: float) -> Sides:
+        """The splits on the features that do what `sides` do, each on one of these outputs.
+
+        They take what a sparse output leaves out for `absent`.
+        """
+        ends, absent_right = self.outputs[outputs], sides.right(np.arange(len(outputs)), np.array(absent))
+        emptied = np.where((ends["zeros"] == ABSENT) & (absent != 0), ends["sparse"], -1)
         waiting: dict[int, list[tuple[Array, Array, Sides]]] = defaultdict(list)
 
         def hand_on(splits: Array, values: Array, sides: Sides) -> None:
@@ -111,11 +123,13 @@ class Flow:
             splits, values, parts = zip(*waiting.pop(stage), strict=True)
             return np.concatenate(splits), np.concatenate(values), chained(list(parts))
 
-        hand_on(np.arange(len(outputs)), self.outputs["value"][outputs], sides)
+        hand_on(np.arange(len(outputs)), ends["value"], sides)
         n_bounds = len(sides.bounds)
         for number, (step, floats) in reversed(list(enumerate(self.stages))):
             if number in waiting:
                 splits, values, after = gather(number)
+                if (chosen := emptied[splits] == values).any():
+                    after = after.with_zero(chosen, absent_right[splits])
                 before = step.pull_back(after, self._columns["own"][values], floats)
                 check_size(n_bounds := n_bounds + len(before.bounds) - len(after.bounds), len(outputs))
                 hand_on(splits, self._columns["source"][values], before)

@@ -1,6 +1,7 @@
 """Folds steps into the splits of a forest, so that they cost nothing when it scores."""
 
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
@@ -26,10 +27,15 @@ def replacing(
     return Replace(source=np.array(columns, np.int32), **arrays), Keep(source=kept)
 
 
+def casting(width: int, **fields: Any) -> tuple[Step, ...]:
+    every = np.arange(width, dtype=np.int32)
+    return Cast(source=every, **fields), Keep(source=every + width)
+
+
 def reading_steps(reading: Reading, dense: Array) -> tuple[Step, ...]:
     """What the kernels would do to each value, as steps. Only the `dense` columns are flushed."""
     width, every = reading.n_features, np.arange(reading.n_features, dtype=np.int32)
-    steps: tuple[Step, ...] = Cast(source=every, rule=reading.precision), Keep(source=every + width)
+    steps = casting(width, rule=reading.precision)
     if reading.missing == reading.missing:
         steps += replacing(width, every, reading.missing, reading.missing, np.nan)
     if reading.flush:
@@ -42,7 +48,7 @@ def fold(forest: Forest, flow: Flow, n_features: int, absent: float) -> Forest:
     trees = forest.trees
     sides, distinct, which = _distinct_sides(trees)
     with np.errstate(all="ignore"):
-        sides = flow.pull_back(sides, trees.feature[distinct]).take(which)
+        sides = flow.pull_back(sides, trees.feature[distinct], forest.reading.absent).take(which)
     starts, bounds = sides.starts, sides.bounds.imag
     sizes = np.diff(starts)
     trees = replace(

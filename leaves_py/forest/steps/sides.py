@@ -31,6 +31,12 @@ class Sides(NamedTuple):
     bounds: Array  # pairs(split, boundary), ascending
     nan_right: Array  # bool, for each split
 
+    @classmethod
+    def of(cls, turns: Array, right: Array, nan_right: Array) -> "Sides":
+        """From ascending pairs(split, x), and the side that the values from each x on take."""
+        before = np.append(False, right[:-1] & (turns.real[1:] == turns.real[:-1]))
+        return cls(turns[right != before], nan_right)
+
     @property
     def owners(self) -> Array:
         return self.bounds.real.astype(np.intp)
@@ -42,6 +48,14 @@ class Sides(NamedTuple):
     def right(self, split: Array, value: Array) -> Array:
         passed = np.searchsorted(self.bounds, pairs(split, value), side="right") - self.starts[split]
         return np.where(np.isnan(value), self.nan_right[split], passed % 2 == 1)
+
+    def with_zero(self, chosen: Array, zero_right: Array) -> "Sides":
+        """The `chosen` splits, a mask, send zero to the given side."""
+        around = pairs(np.flatnonzero(chosen)[:, None], np.array([0, np.nextafter(0, 1)]))
+        turns = np.sort(np.append(self.bounds, around), kind="stable")
+        split = turns.real.astype(np.intp)
+        right = np.where(chosen[split] & (turns.imag == 0), zero_right[split], self.right(split, turns.imag))
+        return self.of(turns, right, self.nan_right)
 
     def take(self, splits: Array) -> "Sides":
         starts = self.starts

@@ -8,7 +8,6 @@ from leaves_py.errors import InputError
 from leaves_py.forest.schema import Schema
 from leaves_py.inputs.blocks import SparseBlock
 from leaves_py.inputs.containers._sparse import survey
-from leaves_py.inputs.containers.columns import type_character
 from leaves_py.inputs.values import BadValue
 
 DAMAGED = "the sparse matrix is damaged: an index or a row offset is out of range"
@@ -34,7 +33,7 @@ class SparseRows:
 
     @property
     def dtypes(self) -> bytes:
-        return type_character(self._matrix.dtype) * self._n_features
+        return (b"F" if self._matrix.dtype == np.float32 else b"D") * self._n_features
 
     def block(self, start: int, stop: int) -> SparseBlock:
         matrix = self._matrix

@@ -53,9 +53,9 @@ def output_type(step: Part) -> TypeCharacter:
     return character if character in "?bBhHef" else "d"  # type: ignore[return-value]
 
 
-def names_in(step: Part) -> tuple[str, ...] | None:
+def names_in(step: Part, keys: tuple[object, ...] | None) -> tuple[str, ...] | None:
     """The names of the columns that the step was fitted on, if all were text."""
     found = step.get("feature_names_in_", "_feature_names_in", "_df_columns")
-    names = () if found is None else found.labels_and_nulls()
+    names = keys or (() if found is None else found.labels_and_nulls())
     texts = tuple(name for name in names if isinstance(name, str))
     return texts if texts and len(texts) == len(names) else None

@@ -8,7 +8,7 @@ from dataclasses import replace
 
 from leaves_py.readers.objects.members import is_pipeline, is_sampler
 from leaves_py.readers.objects.parts import Part
-from leaves_py.readers.steps import encoders, imputers, numeric, selectors
+from leaves_py.readers.steps import encoders, foreign, imputers, numeric, selectors
 from leaves_py.readers.steps.attributes import fitted, names_in, places_of, refusal, setting
 from leaves_py.readers.steps.columns import Columns
 
@@ -65,9 +65,9 @@ def inputs_of(steps: Sequence[Part]) -> Sequence[str | None] | None:
             found = (inputs_of(flattened(member)) for _, member, _ in _branches(step))
             if own := next(filter(None, found), None):
                 return own
-        elif names := names_in(step):
+        elif names := names_in(step, foreign.keys_in(step) if foreign.is_foreign(step) else None):
             return names
-        elif count := step.get("n_features_in_", "_n_features"):
+        elif count := step.get("n_features_in_", "_n_features", "_dim"):
             step.budget.spend(8 * count.count())
             return [None] * count.count()
         elif kind and (each := step.get(*_PER_COLUMN)):
@@ -93,8 +93,10 @@ def _transformed(step: Part, columns: Columns, *, framed: bool) -> Columns:
         return _read_branches(step, columns, framed=framed)
     if kind in selectors.SUPPORTS:
         return selectors.read_selector(step, columns if framed else columns.cast("common"))
+    if foreign.is_foreign(step):
+        return foreign.read_foreign(step, columns).cast("each" if framed else "frame")
     if kind not in _READERS or "transform" in step.state:
-        raise refusal(step, "is not supported: it mixes columns, or holds code")
+        raise refusal(step, "is not among those that can be read")
     return _READERS[kind](step, columns)
 
 
@@ -119,10 +121,11 @@ def _read_branches(step: Part, columns: Columns, *, framed: bool) -> Columns:
         if setting(step, "verbose_feature_names_out") in (None, True):
             own = own.named(inner and f"{name}__{inner}" for inner in own.names)
         parts.append(own if framed else own.cast("frame"))
-    whole = columns.take([]).beside(*parts)
-    is_union = step.short_name == "FeatureUnion"
+    is_union, none = step.short_name == "FeatureUnion", columns.take([])
     if any(part.sparse for part in parts) if is_union else setting(step, "sparse_output_"):
-        return whole.cast("common", "sparse")
+        parts = [part if part.sparse else part.cast("each", "sparse") for part in parts]
+        return replace(none.beside(*parts).cast("common"), sparse=True)
+    whole = none.beside(*parts)
     if is_union:  # which passes sparse input on
         return replace(whole if framed else whole.cast("common"), sparse=False)
     return whole.cast("each" if framed else "common", "dense")

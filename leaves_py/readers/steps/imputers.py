@@ -55,9 +55,8 @@ def read_neighbours(step: Part, columns: Columns) -> Columns:
 def _with_indicator(step: Part, filled: Columns, columns: Columns) -> Columns:
     if not setting(step, "add_indicator"):
         return filled
-    return filled.beside(_flags(step.field("indicator_"), columns)).cast(
-        "common", "sparse" if columns.sparse else None
-    )
+    flags = _flags(step.field("indicator_"), columns)
+    return filled.beside(flags.cast("each", "sparse") if columns.sparse else flags).cast("common")
 
 
 def _flags(step: Part, columns: Columns) -> Columns:

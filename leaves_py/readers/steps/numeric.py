@@ -5,7 +5,7 @@ from typing import Any, get_args
 import numpy as np
 
 from leaves_py.forest.arrays import Array
-from leaves_py.forest.steps.arithmetic import Function, FunctionName, Power, Quantiles
+from leaves_py.forest.steps.arithmetic import Arithmetic, Function, FunctionName, Power, Quantiles
 from leaves_py.readers.objects.parts import Part
 from leaves_py.readers.steps.attributes import each_of, fitted, numbers_of, output_type, refusal, setting
 from leaves_py.readers.steps.columns import Columns
@@ -13,13 +13,14 @@ from leaves_py.readers.steps.draft import lookup
 
 QUANTILE_MARGIN = 1e-7  # scikit-learn's BOUNDS_THRESHOLD
 NORMAL_LIMITS = -5.199337582605575, 5.19933758270342  # the normal quantiles at that margin
-_UNCHANGED = {"numpy.asarray", "numpy.array", "numpy.copy", "numpy.positive"}
+_UNCHANGED = {"numpy.asarray", "numpy.array", "numpy.copy", "numpy.positive", "pandas.DataFrame", "pandas.core.frame.DataFrame"}
 
 
 def _divided(columns: Columns, scale: Array, *, rounded: bool = False) -> Columns:
     if columns.sparse:
         return columns.arithmetic("multiply", 1 / scale)
-    return columns.arithmetic("divide", scale, rounded=rounded)
+    operand, reciprocal = scale.astype(np.float64), (1 / scale).astype(np.float64)
+    return columns.computed(Arithmetic, operation="divide", operand=operand, reciprocal=reciprocal, rounds_operand=rounded)
 
 
 def _clipped(columns: Columns, low: float, high: float) -> Columns:
@@ -93,7 +94,7 @@ def read_bins(step: Part, columns: Columns) -> Columns:
         columns.use_as_numbers()
         columns = columns.cast("float32" if output_type(step) == "f" else "float64")
     if step.release() < (1, 1):  # a value just below an edge was counted as on it
-        raise refusal(step, "is from a release before 1.1")
+        columns = columns.computed(Function, name="tolerant")
     distinct = [np.unique(own) for own in edges]
     tables = [
         (keys, np.append(0, np.searchsorted(own, keys, "right")))
@@ -113,7 +114,8 @@ def read_bins(step: Part, columns: Columns) -> Columns:
 
 def read_binarizer(step: Part, columns: Columns) -> Columns:
     columns.refuse_nulls()
-    return columns.cast("common").arithmetic("greater", step.field("threshold").number(), rounded=True)
+    columns = columns.cast("common").arithmetic("greater", step.field("threshold").number(), rounded=True)
+    return columns.cast("each", "sparse") if columns.sparse else columns
 
 
 def read_function(step: Part, columns: Columns) -> Columns:

@@ -5,13 +5,12 @@ from collections.abc import Callable
 
 import numpy as np
 
-from leaves_py.explaining.importance import as_the_trainer_weighs
 from leaves_py.forest.arrays import Array
-from leaves_py.model.routes import Routes
 from leaves_py.readers.objects import estimators
 from leaves_py.readers.objects.parts import Part
 from leaves_py.readers.steps.attributes import fitted, refusal, setting
 from leaves_py.readers.steps.columns import Columns
+from leaves_py.runtime.lazy import importing
 
 
 def _scores(step: Part) -> Array:
@@ -78,11 +77,9 @@ def _from_model(step: Part) -> Array:
     scores = _importances(step, model)
     threshold = setting(step, "threshold")
     if threshold is None:
-        sparing = (
-            setting(model, "penalty") == "l1"
-            or "Lasso" in model.short_name
-            or (setting(model, "l1_ratio_", "l1_ratio") == 1 and model.short_name != "SGDClassifier")
-        )
+        ratio = model.get("l1_ratio_", "l1_ratio") if model.short_name.startswith(("Elastic", "Logistic")) else None
+        pure = ratio is not None and np.allclose(ratio.floats(), 1)
+        sparing = pure or setting(model, "penalty") == "l1" or "Lasso" in model.short_name
         threshold = 1e-5 if sparing else "mean"
     if isinstance(threshold, str):
         if not (rule := re.fullmatch(r"(?:\s*(\d*\.?\d+(?:e-?\d\d?)?)\s*\*)?\s*(mean|median)\s*", threshold)):
@@ -106,6 +103,10 @@ def _importances(step: Part, model: Part) -> Array:
     trainer, n_features = ensemble.head.trainer, ensemble.schema.n_features
     if setting(model, "importance_type") not in (None, "split" if trainer == "lightgbm" else "gain"):
         raise refusal(step, f"ranks features by a {model.short_name} with an importance_type of its own")
+    with importing:
+        from leaves_py.explaining.importance import as_the_trainer_weighs
+        from leaves_py.model.routes import Routes
+
     weights = as_the_trainer_weighs(Routes(ensemble.link).terms(), n_features, trainer)
     return weights.astype(np.float32) if trainer == "xgboost" else weights
 
