@@ -56,7 +56,10 @@ def main() -> None:
     lightgbm.train(settings, segment, 20).save_model(FOLDER / "segment.txt")
 
     columns = make_column_transformer(
-        (make_pipeline(SimpleImputer(strategy="median"), StandardScaler()), ["age", "spend", "visits", "months"]),
+        (
+            make_pipeline(SimpleImputer(strategy="median"), StandardScaler()),
+            ["age", "spend", "visits", "months"],
+        ),
         (OneHotEncoder(handle_unknown="ignore"), ["city", "plan"]),
     )
     trees = lightgbm.LGBMClassifier(n_estimators=60, random_state=0, deterministic=True, n_jobs=1, verbose=-1)

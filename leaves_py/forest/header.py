@@ -52,7 +52,7 @@ KINDS = {
     "Median": ("heads", f"{_HEAD} members weights"),
     "Vote": ("heads", f"{_HEAD} members weights decides rule against"),
     "Cast": ("steps.arithmetic", "source rule zeros"),
-    "Arithmetic": ("steps.arithmetic", "source operation operand rounds_operand"),
+    "Arithmetic": ("steps.arithmetic", "source operation operand rounds_operand reciprocal"),
     "Function": ("steps.arithmetic", "source name"),
     "Power": ("steps.arithmetic", "source method exponent"),
     "Quantiles": ("steps.arithmetic", "source quantiles shares margin"),

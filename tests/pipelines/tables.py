@@ -41,8 +41,13 @@ def table(seed=0, n_rows=300):
     return rows, sum(np.sin(4 * rank / rank.max()) for rank in ranks) + random.normal(size=n_rows) / 4
 
 
-def answers_of(pipeline, rows):
-    return pipeline.predict_proba(rows) if is_classifier(pipeline) else pipeline.predict(rows)
+def with_unseen(rows):
+    rows = rows.copy()
+    for place, (name, label) in enumerate(
+        {"city": "?", "plan": "", "level": 4, "rate": 0.3, "job": "x"}.items()
+    ):
+        rows.loc[rows.index[place::4], name] = label
+    return rows
 
 
 def assert_same(model, pipeline, rows, given=None):

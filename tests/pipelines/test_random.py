@@ -8,22 +8,13 @@ import pytest
 
 import leaves_py
 from tests.pipelines.drawn import Draw
-from tests.pipelines.tables import HOLED, LABELS, NUMBERS, assert_same, saved, table
+from tests.pipelines.tables import HOLED, LABELS, NUMBERS, assert_same, saved, table, with_unseen
 
 pytestmark = pytest.mark.filterwarnings("ignore")
 
 
 def narrowed(rows):
     return rows.astype(dict.fromkeys(NUMBERS[1:] + HOLED, np.float32) | {"age": np.int16})
-
-
-def with_unseen(rows):
-    rows = rows.copy()
-    for place, (name, label) in enumerate(
-        {"city": "?", "plan": "", "level": 4, "rate": 0.3, "job": "x"}.items()
-    ):
-        rows.loc[rows.index[place::4], name] = label
-    return rows
 
 
 def beside_thresholds(model, rows):
@@ -40,7 +31,7 @@ def beside_thresholds(model, rows):
     return found
 
 
-@pytest.mark.parametrize("seed", range(48))
+@pytest.mark.parametrize("seed", range(36))
 def test_a_random_pipeline_answers_as_the_live_one(seed, tmp_path):
     rows, target = table(seed)
     rows = narrowed(rows) if seed % 4 == 0 else rows

@@ -39,8 +39,6 @@ _PER_COLUMN = (
     "center_",
     "lambdas_",
     "bin_edges_",
-    "scores_",
-    "support_",
 )
 
 
@@ -70,6 +68,8 @@ def inputs_of(steps: Sequence[Part]) -> Sequence[str | None] | None:
         elif count := step.get("n_features_in_", "_n_features", "_dim"):
             step.budget.spend(8 * count.count())
             return [None] * count.count()
+        elif kind in selectors.SUPPORTS:
+            return [None] * len(selectors.SUPPORTS[kind](step))
         elif kind and (each := step.get(*_PER_COLUMN)):
             return [None] * len(each.items())
     return None

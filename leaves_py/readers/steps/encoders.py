@@ -28,6 +28,8 @@ def _groups(step: Part, count: int) -> list[list[int] | None]:
 
 
 def read_one_hot(step: Part, columns: Columns) -> Columns:
+    if step.release() < (0, 22) and (step.release() < (0, 20) or setting(step, "_legacy_mode")):
+        raise refusal(step, "encodes integers by the rules of releases before 0.22")
     categories, unknown = _categories(step, columns), setting(step, "handle_unknown")
     found = step.get("_drop_idx_after_grouping", "drop_idx_")
     drops = [None] * len(columns) if found is None else [own.label() for own in each_of(found, len(columns))]

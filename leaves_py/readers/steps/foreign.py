@@ -83,7 +83,9 @@ def _codes(step: Part, coder: Part) -> dict[Key, Encoding]:
         values, null = _table(mapping)
         codes = Encoding(values, None, None if refuses else unseen)
         codes = codes._replace(null=codes.unseen if null is None else null)
-        codes = _lumped(codes, step.get("min_group_lumping_"), key).then(lambda c: hole if c == MISSING else c)
+        codes = _lumped(codes, step.get("min_group_lumping_"), key).then(
+            lambda c: hole if c == MISSING else c
+        )
         found[key] = codes._replace(null=None) if setting(step, "handle_missing") == "error" else codes
     return found
 
@@ -113,10 +115,16 @@ def _read_count(step: Part, columns: Columns) -> Columns:
     def encoding(key: Key, table: Part) -> Encoding:
         (values, null), unknown = _table(table), rule("handle_unknown", key)
         # Only the releases that have an ordinal encoder inside know the rule "value".
-        zero = unknown == "value" and rule("handle_missing", key) != "return_nan" and step.get("ordinal_encoder")
-        unseen = unknown if isinstance(unknown, int) else None if unknown == "error" else 0 if zero else math.nan
+        zero = (
+            unknown == "value" and rule("handle_missing", key) != "return_nan" and step.get("ordinal_encoder")
+        )
+        unseen = (
+            unknown if isinstance(unknown, int) else None if unknown == "error" else 0 if zero else math.nan
+        )
         found = Encoding(values, unseen if null is None or math.isnan(null) else null, unseen)
-        found = _lumped(_lumped(found, step.get("_min_group_categories"), key), step.get("min_group_lumping_"), key)
+        found = _lumped(
+            _lumped(found, step.get("_min_group_categories"), key), step.get("min_group_lumping_"), key
+        )
         return found._replace(null=None) if setting(step, "handle_missing") == "error" else found
 
     tables = fitted(step, "mapping").entries()
@@ -163,7 +171,9 @@ def _read_engine_table(step: Part, columns: Columns) -> Columns:
     unseen = step.field("_unseen").number() if rule == "encode" else None if rule == "raise" else math.nan
     null = unseen if setting(step, "missing_values") == "ignore" else None
     tables = fitted(step, "encoder_dict_").entries()
-    return _encoded(step, columns, {key: Encoding(_table(one)[0], null, unseen) for key, one in tables.items()})
+    return _encoded(
+        step, columns, {key: Encoding(_table(one)[0], null, unseen) for key, one in tables.items()}
+    )
 
 
 def _read_engine_one_hot(step: Part, columns: Columns) -> Columns:
@@ -184,7 +194,9 @@ def _read_engine_imputer(step: Part, columns: Columns) -> Columns:
 
 _FEATURE_ENGINE: dict[str, Callable[[Part, Columns], Columns]] = {
     "OneHotEncoder": _read_engine_one_hot,
-    **dict.fromkeys(("OrdinalEncoder", "MeanEncoder", "CountFrequencyEncoder", "WoEEncoder"), _read_engine_table),
+    **dict.fromkeys(
+        ("OrdinalEncoder", "MeanEncoder", "CountFrequencyEncoder", "WoEEncoder"), _read_engine_table
+    ),
     **dict.fromkeys(
         ("MeanMedianImputer", "ArbitraryNumberImputer", "EndTailImputer", "CategoricalImputer"),
         _read_engine_imputer,
@@ -193,7 +205,10 @@ _FEATURE_ENGINE: dict[str, Callable[[Part, Columns], Columns]] = {
 
 
 def is_foreign(step: Part) -> bool:
-    return step.class_in("category_encoders") in _CATEGORY_ENCODERS or step.class_in("feature_engine") in _FEATURE_ENGINE
+    return (
+        step.class_in("category_encoders") in _CATEGORY_ENCODERS
+        or step.class_in("feature_engine") in _FEATURE_ENGINE
+    )
 
 
 def read_foreign(step: Part, columns: Columns) -> Columns:

@@ -84,6 +84,10 @@ class _Table:
         self._orders.append(list(dict.fromkeys(column.feature for column in each)))
         return Columns(self._draft, each)
 
+    @property
+    def _is_unnamed(self) -> bool:
+        return self._ordered is not None and None in self._ordered.names
+
     def _in_order(self, count: int) -> Columns | None:
         return self._ordered if self._ordered is not None and len(self._ordered) == count else None
 
@@ -98,11 +102,11 @@ class _Table:
                 remedy="Give it as {column: encoder}, or as classes= if it encodes the target",
             )
         count = len(names) if names is not None else n_features if ordered is None else len(ordered)
-        if names and None not in names and not (ordered and None in ordered.names):
+        if names and None not in names and not self._is_unnamed:
             columns = self._take(names)
         elif (found := self._in_order(count)) is not None:
             columns = found
-        elif stated and count == n_features and not (ordered and None in ordered.names):
+        elif stated and count == n_features and not self._is_unnamed:
             columns = self._take(stated)
         elif not self._made:
             columns = Columns(self._draft, self._draft.raw([None] * count))
@@ -111,8 +115,8 @@ class _Table:
         self._change(step, columns)
 
     def apply_to(self, name: str, step: Part) -> None:
-        if self._ordered is not None and None in self._ordered.names:
-            raise self._unordered("the model", len(self._ordered))
+        if self._is_unnamed:
+            raise self._unordered(f"the {step.short_name} for {name!r}", 1)
         before = self._ordered
         self._change(step, self._take([name]))
         if before is None and self._ensemble.schema.n_features > 1:
@@ -139,7 +143,7 @@ class _Table:
     def for_model(self) -> Columns:
         schema = self._ensemble.schema
         columns = self._in_order(schema.n_features)
-        if schema.feature_names is not None:
+        if schema.feature_names is not None and (columns is not None or not self._is_unnamed):
             keys = [*dict.fromkeys([*self._named, *self._raw, *self._dummies])]
             matches = Names(schema).matches(keys)
             names = [

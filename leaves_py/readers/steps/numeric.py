@@ -13,14 +13,23 @@ from leaves_py.readers.steps.draft import lookup
 
 QUANTILE_MARGIN = 1e-7  # scikit-learn's BOUNDS_THRESHOLD
 NORMAL_LIMITS = -5.199337582605575, 5.19933758270342  # the normal quantiles at that margin
-_UNCHANGED = {"numpy.asarray", "numpy.array", "numpy.copy", "numpy.positive", "pandas.DataFrame", "pandas.core.frame.DataFrame"}
+_UNCHANGED = {
+    "numpy.asarray",
+    "numpy.array",
+    "numpy.copy",
+    "numpy.positive",
+    "pandas.DataFrame",
+    "pandas.core.frame.DataFrame",
+}
 
 
 def _divided(columns: Columns, scale: Array, *, rounded: bool = False) -> Columns:
     if columns.sparse:
         return columns.arithmetic("multiply", 1 / scale)
     operand, reciprocal = scale.astype(np.float64), (1 / scale).astype(np.float64)
-    return columns.computed(Arithmetic, operation="divide", operand=operand, reciprocal=reciprocal, rounds_operand=rounded)
+    return columns.computed(
+        Arithmetic, operation="divide", operand=operand, reciprocal=reciprocal, rounds_operand=rounded
+    )
 
 
 def _clipped(columns: Columns, low: float, high: float) -> Columns:
@@ -76,6 +85,8 @@ def read_quantile(step: Part, columns: Columns) -> Columns:
     quantiles = fitted(step, "quantiles_").array("f", 2).T.astype(np.float64)
     if columns.sparse:
         raise refusal(step, "cannot be read after a step whose output is sparse")
+    if step.release() < (0, 21):
+        raise refusal(step, "is from a release before 0.21, whose arithmetic differs")
     normal = setting(step, "output_distribution") == "normal"
     columns = columns.cast("float").computed(
         Quantiles,

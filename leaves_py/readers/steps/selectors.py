@@ -8,14 +8,14 @@ import numpy as np
 from leaves_py.forest.arrays import Array
 from leaves_py.readers.objects import estimators
 from leaves_py.readers.objects.parts import Part
-from leaves_py.readers.steps.attributes import fitted, refusal, setting
+from leaves_py.readers.steps.attributes import fitted, numbers_of, refusal, setting
 from leaves_py.readers.steps.columns import Columns
 from leaves_py.runtime.lazy import importing
 
 
 def _scores(step: Part) -> Array:
     scores = fitted(step, "scores_")
-    found = scores.array("f", 1) if isinstance(scores.value, np.ndarray) else scores.floats()
+    found = numbers_of(scores, len(scores.floats()))
     return np.where(np.isnan(found), np.finfo(found.dtype).min, found)
 
 
@@ -77,7 +77,11 @@ def _from_model(step: Part) -> Array:
     scores = _importances(step, model)
     threshold = setting(step, "threshold")
     if threshold is None:
-        ratio = model.get("l1_ratio_", "l1_ratio") if model.short_name.startswith(("Elastic", "Logistic")) else None
+        ratio = (
+            model.get("l1_ratio_", "l1_ratio")
+            if model.short_name.startswith(("Elastic", "Logistic"))
+            else None
+        )
         pure = ratio is not None and np.allclose(ratio.floats(), 1)
         sparing = pure or setting(model, "penalty") == "l1" or "Lasso" in model.short_name
         threshold = 1e-5 if sparing else "mean"
