@@ -45,7 +45,9 @@ def with_load_options(
             named = isinstance(target, str) and (target in ("log", "log1p") or not os.path.exists(target))
             ensemble = with_target(ensemble, str(target) if named else _opened(target, "target"))
         if classes is not None:
-            is_list = isinstance(classes, Iterable) and not (_is_stored(classes) or isinstance(classes, Set | Mapping))
+            is_list = isinstance(classes, Iterable) and not (
+                _is_stored(classes) or isinstance(classes, Set | Mapping)
+            )
             part = _opened(list(classes) if is_list else classes, "classes")
             if encoded := part.class_in("sklearn") == "LabelEncoder":
                 if (found := part.get("classes_")) is None:

@@ -27,7 +27,7 @@ def remedy(step: Part) -> str:
     later = [
         f"parts[{after!r}]"
         for after in names[names.index(name) + 1 : -1]
-        if parts[after].value not in (None, "passthrough") and not is_sampler(parts[after])
+        if not (isinstance(parts[after].value, str | None) or is_sampler(parts[after]))
     ]
     preprocess = f", preprocess=[{', '.join(later)}]" if later else ""
     return (

@@ -71,7 +71,7 @@ def read_voting(model: Part, read: Read) -> Ensemble:
     schema, heads = _joined(model, [read(part) for part in _estimators(model)])
     weights = np.ones(len(heads))
     if given := model.get("weights"):
-        kept = [not _is_dropped(pair.items()[-1]) for pair in model.field("estimators").items()]
+        kept = [not _is_dropped(pair.several(2)[1]) for pair in model.field("estimators").items()]
         weights = np.array([w for w, keep in zip(given.floats(), kept, strict=False) if keep], np.float64)
     fields = described(model.short_name, heads, _classes(model))
     hard = fields["classes"] is not None and model.field("voting").text() == "hard"
@@ -158,13 +158,15 @@ def read_stacking(model: Part, read: Read) -> Ensemble:
         )
     ensembles, final = [read(part) for part in _estimators(model)], read(model.field("final_estimator_"))
     methods = [
-        method.text() for method in model.field("stack_method_").items() if method.value not in (None, "drop")
+        method.text()
+        for method in model.field("stack_method_").items()
+        if method.label() not in (None, "drop")
     ]
     responses = tuple(
         _RESPONSES.get(method) or ("prediction" if one.head.task == "regression" else "class")
         for method, one in zip(methods, ensembles, strict=False)
     )
-    if passes := bool((found := model.get("passthrough")) and found.value):
+    if passes := bool((found := model.get("passthrough")) and found.integer()):
         first = ensembles[0].schema
         columns = linear_forest(np.zeros((first.n_features, 1)), np.zeros(1))
         numbers = Schema(n_features=first.n_features, feature_names=first.feature_names)

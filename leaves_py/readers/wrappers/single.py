@@ -12,7 +12,6 @@ from leaves_py.forest.head import Head
 from leaves_py.forest.heads import Isotonic, Mean, Sigmoid, Temperature, Threshold
 from leaves_py.forest.schema import Label
 from leaves_py.readers.objects.parts import Part
-from leaves_py.readers.objects.records import Record
 from leaves_py.readers.steps import joined
 from leaves_py.readers.wrappers.members import Read, decides, described, fitted, labels_of, widened
 
@@ -100,7 +99,7 @@ def read_threshold(model: Part, read: Read) -> Ensemble:
 
 def _tuned_for(scorer: Part) -> Any:
     """The label that the metric takes for the positive one, if it names one."""
-    if not isinstance(scorer.value, Record):
+    if hasattr(scorer.value, "_get_pos_label"):  # a live one
         return scorer.value._get_pos_label()
     if "pos_label" in (options := scorer.field("_kwargs").entries()):
         return options["pos_label"].label()

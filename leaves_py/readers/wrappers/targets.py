@@ -48,7 +48,7 @@ def _rescaled(ensemble: Ensemble, inverses: list[Inverse]) -> Ensemble:
 
 def _inverses(transformer: Part) -> list[Inverse]:
     def is_on(option: str) -> bool:
-        return (found := transformer.get(option)) is None or bool(found.value)
+        return (found := transformer.get(option)) is None or bool(found.integer())
 
     def by(kind: Any, name: str) -> Inverse:
         return Inverse(kind=kind, operand=fitted(transformer, name).floats()[None])
@@ -66,7 +66,7 @@ def _inverses(transformer: Part) -> list[Inverse]:
             normal = transformer.field("output_distribution").text() == "normal"
             return [Inverse(kind="normal_cdf")] * normal + [Inverse(kind="quantiles", operand=quantiles)]
         case "Pipeline":
-            steps = [pair.items()[-1] for pair in transformer.field("steps").items()]
+            steps = [pair.several(2)[1] for pair in transformer.field("steps").items()]
             steps = [step for step in steps if step.value is not None and not isinstance(step.value, str)]
             return [inverse for step in reversed(steps) for inverse in _inverses(step)]
         case "FunctionTransformer":
@@ -75,7 +75,7 @@ def _inverses(transformer: Part) -> list[Inverse]:
             name = function.global_name or "a function"
             kind: Any = name.rpartition(".")[2]
             options = transformer.get("inv_kw_args")
-            if kind in _FUNCTIONS.get(name.partition(".")[0], ()) and not (options and options.value):
+            if kind in _FUNCTIONS.get(name.partition(".")[0], ()) and not (options and options.pairs()):
                 return [Inverse(kind=kind)]
         case _:
             name = transformer.short_name
