@@ -19,7 +19,7 @@ from leaves_py.serving.logs import log
 from leaves_py.serving.metrics import Metrics
 from leaves_py.serving.routes import Routes, Scoring
 from leaves_py.serving.served import Served
-from leaves_py.serving.transfers import CUT_OFF, Memory, Transfer, send_reply
+from leaves_py.serving.transfers import CUT_OFF, Memory, Transfer
 from leaves_py.serving.wire import Refusal, busy
 
 # Work of less than about a millisecond runs on the event loop: a thread would cost more.
@@ -91,7 +91,7 @@ class Service:
             refusal = self._refusal(scope.get(CUT_OFF, error), scope, scoring)
             status, n_rows = refusal.status, 0
             if not answering:
-                await send_reply(send, refusal.reply())
+                await transfer.write(send, refusal.reply())
             if not isinstance(error, Exception):
                 raise
         finally:

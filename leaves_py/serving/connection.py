@@ -36,7 +36,6 @@ class Connection(HttpToolsProtocol):
         super().connection_lost(exc)
 
     def data_received(self, data: bytes | memoryview) -> None:
-        self._unset_keepalive_if_required()
         self._progress += len(data)
         self._head_bytes += len(data)
         while data:
@@ -76,6 +75,14 @@ class Connection(HttpToolsProtocol):
         self._receiving = False
         if not self.parser.should_upgrade():
             super().on_message_complete()
+
+    def on_response_complete(self) -> None:
+        """Uvicorn would set a timer after each answer, for the idleness that `_check_progress` finds."""
+        self._progress = PROGRESS_BYTES
+        if self.pipeline:
+            super().on_response_complete()
+        elif not self.transport.is_closing():
+            self.flow.resume_reading()
 
     def resume_writing(self) -> None:
         self._progress = PROGRESS_BYTES

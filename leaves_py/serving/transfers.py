@@ -22,16 +22,6 @@ def client_left() -> Refusal:
     return Refusal(499, "the client left")
 
 
-async def send_reply(send: Send, reply: Reply) -> None:
-    await send(_head(reply))
-    await send({"type": "http.response.body", "body": reply.content})
-
-
-def _head(reply: Reply) -> dict[str, object]:
-    headers = [*reply.headers, (b"content-length", b"%d" % len(reply.content))]
-    return {"type": "http.response.start", "status": reply.status, "headers": headers}
-
-
 class Memory:
     """Counts the bytes that have arrived and not those declared, so a stalled upload holds only what it sent.
 
@@ -72,12 +62,14 @@ class Transfer:
 
     async def read(self, receive: Receive, headers: Headers) -> bytes:
         limit = self._memory.limits.max_body_bytes
-        if headers.get(b"content-encoding", b"identity").lower() != b"identity":
+        if b"content-encoding" in headers and headers[b"content-encoding"].lower() != b"identity":
             raise Refusal(415, "the body must not be compressed")
         if (length := headers.get(b"content-length", b"")).isdigit() and int(length[:20]) > limit:
             raise _too_large(limit)
-        self.began = monotonic()
-        message, pieces, size = await receive(), [], 0
+        message = await receive()
+        if not message.get("more_body") and 0 < len(body := message.get("body", b"")) <= min(limit, SMALL_BYTES):
+            return body
+        self.began, pieces, size = monotonic(), [], 0
         while message["type"] == "http.request":
             pieces.append(message.get("body", b""))
             if (size := size + len(pieces[-1])) > limit:
@@ -93,12 +85,13 @@ class Transfer:
     async def write(self, send: Send, reply: Reply) -> None:
         """A long answer goes in pieces, so that it stays counted until its client has taken it."""
         content = reply.content
+        headers = [*reply.headers, (b"content-length", b"%d" % len(content))]
+        await send({"type": "http.response.start", "status": reply.status, "headers": headers})
         if len(content) <= PIECE_BYTES:
-            return await send_reply(send, reply)
+            return await send({"type": "http.response.body", "body": content})
         self._memory.make_room(len(content) - self._held)
         self._hold(len(content))
         self.began = monotonic()
-        await send(_head(reply))
         for start in range(0, len(content), PIECE_BYTES):
             piece, more = content[start : start + PIECE_BYTES], start + PIECE_BYTES < len(content)
             await self._wait_for(send({"type": "http.response.body", "body": piece, "more_body": more}))

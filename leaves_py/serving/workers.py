@@ -112,7 +112,6 @@ class _Worker(uvicorn.Server):
             server_header=False,
             proxy_headers=False,
             backlog=BACKLOG,
-            timeout_keep_alive=limits.keep_alive_seconds,  # type: ignore[arg-type]
             # What is left of the time is for stopping work and telling its clients.
             timeout_graceful_shutdown=max(limits.drain_seconds - 1, limits.drain_seconds / 2),  # type: ignore[arg-type]
         )
