@@ -5,7 +5,7 @@ from typing import Any, TypeAlias
 
 import click
 
-from leaves_py.cli.options import LoadOptions, with_load_options
+from leaves_py.cli.options import LoadOptions, file_of, with_load_options
 
 Command: TypeAlias = Callable[..., None]
 
@@ -56,5 +56,5 @@ def serve(models: tuple[str, ...], max_body_mb: int, options: LoadOptions, **set
     """
     from leaves_py import serving
 
-    files = serving.ModelFiles(models, options.load, options.files())
+    files = serving.ModelFiles(models, options.load, options.files(), file_of)
     serving.serve(files, max_body_bytes=max_body_mb << 20, **settings)

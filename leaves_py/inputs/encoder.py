@@ -45,7 +45,7 @@ class Encoder:
         """Blocks are for a forest with this `reading`, whose scores depend on the `used` columns."""
         self._schema, self._reading = schema, reading
         self._features = Features(schema, reading, used)
-        self.names = self._features.names
+        self.names, self.label_coders = self._features.names, self._features.label_coders
         self._frames = Frames(self.names, schema)
         self._derive: Callable[[Array], Array] | None = None
         finish = None

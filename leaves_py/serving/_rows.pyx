@@ -83,9 +83,9 @@ cdef class RowReader(ListReader):
         """`inspect(row)` is given each row that the encoder has taken, and returns its `unseen`."""
         self.records, self.names, self.inspect, self.patterns = encoder.records, encoder.names, inspect, ()
 
-    def zeros(self):
-        """A row that any model can score: 0 for each number, and the first of each feature's labels."""
-        cdef cnp.npy_intp[2] shape = [1, self.records.layout((), False).width]
+    def zeros(self, Py_ssize_t n_rows):
+        """Rows that any model can score: 0 for each number, and the first of each feature's labels."""
+        cdef cnp.npy_intp[2] shape = [n_rows, self.records.layout((), False).width]
         return Encoded(cnp.PyArray_ZEROS(2, shape, cnp.NPY_DOUBLE, False))
 
     cdef read(self, Parser parser):
@@ -93,6 +93,7 @@ cdef class RowReader(ListReader):
         rows.unseen = []
         parser.expect(c"[")
         if parser.accept(c"]"):
+            rows.encoded = self.zeros(0)
             return rows
         cdef bint by_name = parser.peek() == c"{"
         cdef Layout layout = self.layout_for(parser, by_name)
@@ -176,9 +177,17 @@ cdef class RowReader(ListReader):
         if learn and parser.p - first <= MAX_PATTERN_BYTES:
             texts = gaps_of(first[:parser.p - first])
             if len(texts) == len(row) + 1:  # else it nests values, or repeats a key
-                positions = self.names.find(list(row)) if by_name else range(len(row))
+                positions = self.names.find(list(row)) if by_name else range(len(layout.coders))
                 self.patterns = (Pattern(texts, positions), *self.patterns[:MAX_PATTERNS - 1])
         return 0
+
+
+def is_unseen_label(Coder coder not None, value):
+    """False too for a missing value, and for one that the coder refuses."""
+    try:
+        return value is not None and value == value and is_unseen(coder, code_of(coder, value, 0))
+    except BadValue:
+        return False
 
 
 cdef int resize(cnp.ndarray block, cnp.npy_intp* shape) except -1:
@@ -231,7 +240,8 @@ cdef bint read_row(Parser parser, Pattern pattern, Layout layout, JsonRows rows,
                 code = code_of_float(<Coder>coder, code, rows.n_rows)
             else:
                 code = code_of_scalar(parser, <Coder>coder, rows.n_rows, &given)
-                if given and is_unseen(<Coder>coder, code):
+                # The coder of a list's feature may be plain, for codes, and take text too.
+                if (given and is_unseen(<Coder>coder, code)) or (first[0] == c'"' and code != code):
                     rows.unseen.append(gap.feature)
             if layout.places[gap.feature] >= 0:
                 out[layout.places[gap.feature]] = code

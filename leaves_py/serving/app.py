@@ -11,6 +11,7 @@ from starlette.applications import Starlette
 from starlette.types import Receive, Scope, Send
 
 from leaves_py.errors import InputError, LeavesError
+from leaves_py.inputs.values import BadValue
 from leaves_py.model import Model
 from leaves_py.runtime.threads import available_cpus
 from leaves_py.serving.lanes import Lanes
@@ -118,7 +119,7 @@ class Service:
             about["at"] = " < ".join(f"{frame.filename}:{frame.lineno}" for frame in frames)
         if isinstance(error, InputError):
             about |= {"row": error.row, "feature": error.feature, "option": error.option}
-            if scoring and error.option == "unseen":
+            if scoring and isinstance(bad := error.__context__, BadValue) and bad.reason in ("unseen", "new"):
                 self.metrics.record_unseen(scoring.served.name, {error.feature: 1})
         level = logging.ERROR if refusal.status == 500 else logging.WARNING
         log(level, "refused", status=refusal.status, cause=refusal.cause, **about)

@@ -11,6 +11,8 @@ from leaves_py.errors import InputError
 from leaves_py.forest.arrays import Array
 from leaves_py.forest.schema import Label
 from leaves_py.model import Model
+from leaves_py.serving._rows import is_unseen_label
+from leaves_py.serving.wire import as_sent
 
 MARGIN = "base_margin"
 # In lower case. Triton's client writes an object as `str` does, so a hole is "None", "nan" or "<NA>".
@@ -31,7 +33,7 @@ class Columns:
         self._labels_by_position = model._ensemble.schema.labels_by_position
         self.keys: Sequence[str | int] = model.feature_names or range(model.n_features)
         self.labels = {key: frozenset(map(as_sent, labels)) for key, labels in model.categories.items()}
-        self._labelled = [(i, self.keys[i]) for i in range(model.n_features) if self.keys[i] in self.labels]
+        self._coders = model._encoder.label_coders()
         self.is_feature = self._names.is_feature
 
     def in_header(self, cells: list[str]) -> Sequence[int] | None:
@@ -50,20 +52,21 @@ class Columns:
             for feature, position in enumerate(self._names.in_named(names)):
                 if position >= 0:
                     column = columns[names[position]] = self._values(feature, columns[names[position]])
-                    unseen[self.keys[feature]] = self._count_unseen(self.keys[feature], column)
+                    unseen[self.keys[feature]] = self._count_unseen(feature, column)
         return Matched(columns, n_rows, unseen)
 
     def by_position(self, matrix: Array) -> Matched:
         """A matrix of text holds labels, as named columns do."""
         self._names.check_count(matrix.shape[1])
+        matrix = matrix[:, : len(self.keys)]
         if matrix.dtype.hasobject and self._named:
             return self.by_name(dict(zip(map(str, self.keys), matrix.T, strict=True)))
         if matrix.dtype.hasobject:
             columns = [self._values(feature, column) for feature, column in enumerate(matrix.T)]
             matrix = np.stack(columns, axis=1, dtype=object)
         unseen = {
-            key: self._count_unseen(key, matrix[:, feature])
-            for feature, key in self._labelled
+            self.keys[feature]: self._count_unseen(feature, matrix[:, feature])
+            for feature in self._coders
             if self._labels_by_position and (matrix.dtype.hasobject or self._types[feature] != "str")
         }
         return Matched(matrix, len(matrix), unseen)
@@ -71,26 +74,23 @@ class Columns:
     def inspect(self, row: dict[str, Any] | list[Any]) -> list[int]:
         """The features for which a row, that the encoder has taken, holds unseen labels."""
         if isinstance(row, list):
-            found = [(i, row[i]) for i, _ in self._labelled if self._labels_by_position]
+            found = [(i, row[i]) for i in self._coders if self._labels_by_position]
             found = [(i, value) for i, value in found if isinstance(value, str) or self._types[i] != "str"]
         elif MARGIN in row and not self.is_feature(MARGIN):
             raise InputError(f"a row holds {MARGIN!r}: give it beside the rows, as a list", option=MARGIN)
-        elif self._labelled:
+        elif self._coders:
             values, positions = list(row.values()), self._names.in_named(list(row))
-            found = [(i, values[positions[i]]) for i, _ in self._labelled if positions[i] >= 0]
+            found = [(i, values[positions[i]]) for i in self._coders if positions[i] >= 0]
         else:
             return []
-        return [feature for feature, value in found if self._is_unseen(self.keys[feature], value)]
+        return [feature for feature, value in found if is_unseen_label(self._coders[feature], value)]
 
     def counted(self, features: Iterable[int]) -> Mapping[str | int, int]:
         return {self.keys[feature]: count for feature, count in Counter(features).items()}
 
-    def _is_unseen(self, key: str | int, value: object) -> bool:
-        return isinstance(value, str | int | float) and value == value and value not in self.labels[key]
-
-    def _count_unseen(self, key: str | int, column: Array) -> int:
-        counts = Counter(column.tolist()) if key in self.labels else {}
-        return sum(count for value, count in counts.items() if self._is_unseen(key, value))
+    def _count_unseen(self, feature: int, column: Array) -> int:
+        counts = Counter(column.tolist()) if feature in self._coders else {}
+        return sum(count for value, count in counts.items() if is_unseen_label(self._coders[feature], value))
 
     def _values(self, feature: int, column: Array) -> Array:
         if not column.dtype.hasobject:
@@ -101,11 +101,6 @@ class Columns:
         texts = column.tolist()
         values = {text: _value(kind, labels, text) for text in set(texts)}
         return np.array([values[text] for text in texts], object)
-
-
-def as_sent(label: Label) -> str | int | float:
-    """A date or an interval travels as its text."""
-    return label if isinstance(label, str | int | float) else str(label)
 
 
 def _value(kind: str, labels: frozenset[Label], text: str | None) -> Label | None:

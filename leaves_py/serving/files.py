@@ -28,6 +28,7 @@ class ModelFiles:
     arguments: Sequence[str | os.PathLike[str]]
     load: Callable[[Path], Model] = load
     side_files: Sequence[Path] = ()  # those that `load` reads besides
+    file_of: Callable[[Path], Path] = Path  # where `load` takes a path to mean a part of a file
 
     def find(self) -> Iterator[ModelFile]:
         for argument in [os.fspath(given) for given in self.arguments]:
@@ -55,8 +56,10 @@ class ModelFiles:
             return (error.errno,)
         return tuple((path, it.st_ino, it.st_size, it.st_mtime_ns, it.st_ctime_ns) for path, it in found)
 
-    def sha256(self, model: ModelFile) -> str:
+    def sha256(self, model: ModelFile) -> str | None:
         """Of a lone file, what `sha256sum` prints. Of several, the hash of their hashes, a line each."""
+        if not all(path.is_file() for path in self._parts(model)):  # a pipe can be read only once
+            return None
         hashes = []
         for path in self._parts(model):
             with path.open("rb") as file:
@@ -66,7 +69,7 @@ class ModelFiles:
         return hashlib.sha256("".join(f"{one}\n" for one in hashes).encode()).hexdigest()
 
     def _parts(self, model: ModelFile) -> list[Path]:
-        paths = [model.path, *self.side_files]
+        paths = dict.fromkeys([self.file_of(model.path), *self.side_files])
         return [part for path in paths for part in (_files_in(path) if path.is_dir() else [path])]
 
 

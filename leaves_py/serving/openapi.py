@@ -7,11 +7,12 @@ from typing import Any, TypeAlias
 from urllib.parse import quote
 
 from leaves_py.forest.arrays import Array
+from leaves_py.model import Model
 from leaves_py.model.outputs import OUTPUTS
 from leaves_py.runtime.release import VERSION
-from leaves_py.serving.columns import as_sent
 from leaves_py.serving.served import Served
 from leaves_py.serving.tensors import DTYPES, MAX_SIZE
+from leaves_py.serving.wire import as_sent
 
 Json: TypeAlias = dict[str, Any]
 
@@ -143,10 +144,11 @@ def _model_schemas(served: Served, key: str) -> Json:
     if served.takes_margin:
         margin = _NUMBER if model.n_outputs == 1 else _list(_NUMBER, model.n_outputs)
         options["base_margin"] = _list(margin) | {"description": "For each row, in place of the base score."}
-    rows = [_list(_positional_row(served))]
-    schemas = {}
+    named, listed = _row_schemas(model)
+    rows = [_list(_ref(f"{key}.Values"))]
+    schemas = {"Values": listed}
     if model.feature_names is not None:
-        schemas["Row"] = _named_row(served)
+        schemas["Row"] = named
         rows.insert(0, _list(_ref(f"{key}.Row")))
     fields = {
         "rows": {"anyOf": rows},
@@ -178,31 +180,35 @@ def _result(empty: Array) -> Json:
     return _list(item)
 
 
-def _named_row(served: Served) -> Json:
-    model, schema = served.model, served.model._ensemble.schema
-    categories, dropped, complete = model.categories, set(schema.dropped), set(schema.complete)
-    required: Json = {}
-    ignored: Json = {}
-    for feature, (name, kind) in enumerate(zip(model.feature_names or (), model.feature_types, strict=True)):
+def _row_schemas(model: Model) -> tuple[Json, Json]:
+    """Of a row as an object, and as a list."""
+    schema, categories, optional = model._ensemble.schema, model.categories, model._encoder.names.optional
+    dropped, complete, forgiven = set(schema.dropped), set(schema.complete), set(schema.coded_unseen)
+    named: list[Json] = []
+    listed: list[Json] = []
+    for feature, kind in enumerate(model.feature_types):
+        labels = categories.get(model.feature_names[feature] if model.feature_names else feature)
+        known = [] if labels is None else [{"enum": list(filter(_is_json, map(as_sent, labels)))}]
+        forgives = feature in forgiven or (schema.unseen != "error" and feature not in complete)
+        others = [{"type": _TYPES.get(kind, "string")}] if labels is None or forgives else []
+        null = [] if feature in complete else [{"type": "null"}]
+        codes = [{"type": _TYPES["codes"]}]
+        named.append({"anyOf": known + others + null})
+        if not schema.labels_by_position:
+            listed.append({"anyOf": codes + null})
+        elif labels and kind == "str" and feature not in forgiven:
+            listed.append({"anyOf": known + others + codes + null})
+        else:
+            listed.append(named[-1])
         if feature in dropped:
-            ignored[name] = {"description": "The model does not read it."}
-            continue
-        ways: list[Json] = []
-        if name in categories:
-            labels = map(as_sent, categories[name])
-            ways.append({"enum": [it for it in labels if not isinstance(it, float) or math.isfinite(it)]})
-        if (
-            not ways
-            or feature in schema.coded_unseen
-            or (schema.unseen != "error" and feature not in complete)
-        ):
-            ways.append({"type": _TYPES.get(kind, "string")})
-        if feature not in complete and schema.categories.get(feature) != "hashed":
-            ways.append({"type": "null"})
-        required[name] = {"anyOf": ways}
-    return _object(required, ignored)
+            named[-1] = listed[-1] = {"description": "The model does not read it."}
+    names = model.feature_names or ()
+    required = [name for feature, name in enumerate(names) if feature not in optional]
+    return (
+        _object({}, dict(zip(names, named, strict=False))) | {"required": required},
+        {"type": "array", "prefixItems": listed, "minItems": len(listed), "items": schema.extra_columns},
+    )
 
 
-def _positional_row(served: Served) -> Json:
-    text = ["string"] * served.model._ensemble.schema.labels_by_position
-    return _list({"type": ["number", "boolean", *text, "null"]}, served.model.n_features)
+def _is_json(label: object) -> bool:
+    return not isinstance(label, float) or math.isfinite(label)

@@ -102,7 +102,7 @@ class Reloader:
 
     def _load(self, file: ModelFile, old: Served | None) -> Served | None:
         """None for a file in a folder that is no model, and never was."""
-        sha256 = self._files.sha256(file) if file.path.is_file() or file.path.is_dir() else None
+        sha256 = self._files.sha256(file)
         if old is not None and old.sha256 == sha256:
             return old
         try:

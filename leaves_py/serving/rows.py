@@ -6,7 +6,7 @@ from typing import Any, Literal
 import msgspec
 
 from leaves_py.forest.arrays import Array
-from leaves_py.model.outputs import Output, compute, template
+from leaves_py.model.outputs import Output, compute
 from leaves_py.serving import tables
 from leaves_py.serving._rows import JsonRows
 from leaves_py.serving.served import Served
@@ -66,8 +66,6 @@ def _job(served: Served, body: bytes, fixed: Output | None, answer: Callable[[Se
     margin = None if margin is None else read_margin(margin)
 
     def run(threads: int) -> Reply:
-        if not rows.n_rows:
-            return answer(served, template(served.model, output))
         return answer(served, compute(served.model, rows.encoded, output, threads, base_margin=margin))
 
     unseen = served.columns.counted(rows.unseen) if rows.unseen else None

@@ -12,8 +12,8 @@ from leaves_py.model import Model
 from leaves_py.model.outputs import OUTPUTS, Output, compute, template
 from leaves_py.serving._data import Unread
 from leaves_py.serving._rows import RowReader
-from leaves_py.serving.columns import MARGIN, Columns, as_sent
-from leaves_py.serving.wire import check_result_size
+from leaves_py.serving.columns import MARGIN, Columns
+from leaves_py.serving.wire import as_sent, check_result_size
 
 SECONDS_PER_VALUE = 1e-7  # to write one of the answer
 
@@ -38,7 +38,7 @@ class Served:
                 width = math.prod(empty.shape[1:])
                 seconds = model._seconds(1, explain=output == "shap") + width * SECONDS_PER_VALUE
                 self.templates[output], self._costs[output] = empty, (width, seconds)
-        compute(model, reader.zeros(), next(iter(self.templates), "prediction"))
+        compute(model, reader.zeros(1), next(iter(self.templates), "prediction"))
 
     @property
     def takes_margin(self) -> bool:

@@ -67,7 +67,8 @@ class Transfer:
         if (length := headers.get(b"content-length", b"")).isdigit() and int(length[:20]) > limit:
             raise _too_large(limit)
         message = await receive()
-        if not message.get("more_body") and 0 < len(body := message.get("body", b"")) <= min(limit, SMALL_BYTES):
+        body: bytes = message.get("body", b"")
+        if body and len(body) <= SMALL_BYTES and len(body) <= limit and not message.get("more_body"):
             return body
         self.began, pieces, size = monotonic(), [], 0
         while message["type"] == "http.request":

@@ -140,6 +140,7 @@ def test_an_offset_in_csv_is_applied_and_one_that_does_not_fit_is_refused(client
     assert answer["predictions"] == leaves_py.load(CHURN).predict([ROW], base_margin=[2.0]).tolist()
     for body in [
         {"rows": [ROW, ROW | {"base_margin": 2.0}]},
+        {"rows": [], "base_margin": [2.0]},
         *({"rows": [ROW], "base_margin": margin} for margin in ([1, 2], [None], ["1"], "1", [[1], 2])),
     ]:
         assert "base_margin" in client.post("/invocations", json=body).json()["error"]

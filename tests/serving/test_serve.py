@@ -2,6 +2,8 @@
 
 import json
 import socket
+import subprocess
+from pathlib import Path
 
 import httpx
 import numpy as np
@@ -105,6 +107,14 @@ def test_one_matrix(client, dtype):
 def test_the_client_shows_the_cause(client):
     with pytest.raises(InferenceServerException, match="spend"):
         client.infer("churn", [tensor("age", np.zeros(3))])
+
+
+def test_the_default_client_of_java(address):
+    """It offers HTTP/2 with each request."""
+    url = f"http://{address}/models/churn/predict"
+    command = ["java", Path(__file__).with_name("Post.java"), url, BODY]
+    answers = subprocess.run(command, capture_output=True, check=True).stdout.splitlines()
+    assert list(map(json.loads, answers)) == [{"predictions": [leaves_py.load(CHURN).predict(ROW)]}] * 3
 
 
 def test_a_body_past_the_limit_is_refused_unread(address):

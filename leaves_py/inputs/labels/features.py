@@ -98,6 +98,10 @@ class Features:
             for feature, ways in self._readings({}).items()
         }
 
+    def label_coders(self) -> dict[int, Coder]:
+        """Those of the features whose labels are known."""
+        return {i: self._coder(i, labels) for i, labels in self.shown.items() if isinstance(labels, tuple)}
+
     @cached_property
     def positional(self) -> Layout:
         """For arrays and lists."""
