@@ -8,26 +8,26 @@ from leaves_py.forest.arrays import numbered
 
 cimport cython
 cimport numpy as cnp
-from libc.math cimport INFINITY, NAN, fabs, fabsf, log1p, pow
+from libc.math cimport INFINITY, NAN, fabs, log1p, pow
 from libc.stdint cimport int32_t, int64_t, uint8_t, uint32_t, uint64_t
 from libc.stdlib cimport llabs, qsort
 from libc.string cimport memset
 
 from leaves_py.engine.layout cimport (
     BLOCK, BY_DESCENT, BY_LEAVES, BY_LOADS, BY_SHUFFLES, COARSE_BOUNDS, LOW_BITS, TABLE_PLANES, Page,
-    ScanColumn, ScanTree, SetFeature, SmallNode, Steps, SweepTree, Test, double_key, float_key, node_in,
+    ScanColumn, ScanTree, SetFeature, SmallNode, SweepTree, Test, double_key, float_key, node_in,
     slot_of,
 )
 from leaves_py.simd.lanes cimport (
-    CHAINED, FAST_CHOOSE, MOST_LEAF_BYTES, MOST_SCAN_COLUMNS, PART_BYTES, PARTS, SHUFFLES, TABLE_STEP, above,
-    add_reals, bits_double, bits_of, choose, count16, deal, double_bits, equal, equal_among, filled, flags,
-    flipped, float_bits, load_lanes, look_up, part, prefetch, prefetch_far, search_step, trailing_zeros,
-    where, zip_lanes,
+    CHAINED, FAST_CHOOSE, MOST_DOUBLES, MOST_FLOATS, MOST_SCAN_COLUMNS, PART_BYTES, PARTS, SETTLE, SHUFFLES,
+    TABLE_STEP, above, add_reals, bits_double, bits_of, choose, count16, deal, double_bits, equal,
+    equal_among, filled, flags, flipped, float_bits, keys_of, load_first, load_lanes, look_up, part, prefetch,
+    prefetch_far, search_step, settled, store_first, trailing_zeros, where, zip_lanes,
 )
 
 cnp.import_array()
 
-ABILITIES = Abilities(PART_BYTES, SHUFFLES, TABLE_STEP, CHAINED, MOST_LEAF_BYTES, MOST_SCAN_COLUMNS)
+ABILITIES = Abilities(PART_BYTES, SHUFFLES, TABLE_STEP, CHAINED, MOST_FLOATS, MOST_DOUBLES, MOST_SCAN_COLUMNS)
 
 ctypedef fused real:
     float
@@ -37,6 +37,8 @@ include "matrix.pxi"
 include "leaves.pxi"
 include "walk/kernel.pxi"
 include "walk/binding.pxi"
+include "sweep/planes.pxi"
+include "sweep/search.pxi"
 include "sweep/ranks.pxi"
 include "sweep/tests.pxi"
 include "sweep/codes.pxi"

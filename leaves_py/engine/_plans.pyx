@@ -3,17 +3,20 @@
 import numpy as np
 
 from cpython.bytes cimport PyBytes_FromStringAndSize
+from libc.math cimport NAN
 from libc.stdint cimport int32_t, int64_t, uint8_t, uint32_t, uint64_t
 from libc.string cimport memcpy
 
 from leaves_py.engine.layout cimport (
     BLOCK, BY_DESCENT, BY_LEAVES, BY_LOADS, BY_SHUFFLES, BY_WIDE_LOADS, BYTE_CROWN, COARSE_BOUNDS,
-    LARGEST_CROWN, LOW_BITS, TABLE_PLANES, Page, ScanColumn, ScanTree, SetFeature, SmallNode, Steps,
-    SweepTree, Test, double_key, float_key, node_in,
+    LARGEST_CROWN, LOW_BITS, TABLE_PLANES, Page, ScanColumn, ScanTree, SetFeature, SmallNode, SweepTree,
+    Test, double_key, float_key, node_in,
 )
+from leaves_py.simd.lanes cimport trailing_zeros
 
 include "crowns.pxi"
 include "walk/nodes.pxi"
+include "sweep/steps.pxi"
 
 cdef int64_t sample[16]  # Cython describes a struct only through a view of one
 
@@ -31,7 +34,6 @@ def struct_dtypes():
         "ScanTree": <ScanTree[:1]><ScanTree*>sample,
         "Page": <Page[:1]><Page*>sample,
         "Test": <Test[:1]><Test*>sample,
-        "Steps": <Steps[:1]><Steps*>sample,
         "SweepTree": <SweepTree[:1]><SweepTree*>sample,
         "SmallNode": <SmallNode[:1]><SmallNode*>sample,
         "CrownNode": <CrownNode[:1]><CrownNode*>sample,
@@ -94,11 +96,27 @@ cdef inline uint32_t key_below(double bound) noexcept:
     return float_key(<float>bound) + (<double><float>bound < bound) - 1
 
 
-def pivot_keys(const double[::1] bounds):
-    """For each boundary, the highest float32 key that is below it."""
-    found = np.empty(bounds.shape[0], np.uint32)
-    cdef uint32_t[::1] keys = found
-    cdef Py_ssize_t i
-    for i in range(bounds.shape[0]):
-        keys[i] = key_below(bounds[i])
-    return found
+def fill_pivots(const Page[::1] pages, const double[::1] bounds, bint sliced, int piece,
+                uint32_t[::1] pivots):
+    """Each page's pivots in heap order, from index 1 (see sweep/search.pxi and `keys_of`).
+
+    Within a level, each `piece` of a table is chained to the one before, unless that is 0.
+    """
+    cdef uint32_t heap[256]
+    cdef uint32_t key
+    cdef uint8_t* slices
+    cdef Py_ssize_t p
+    cdef int size, rank, i, b
+    for p in range(pages.shape[0]):
+        size, heap[0] = 1 << pages[p].levels, 0
+        for rank in range(1, size):
+            key = key_below(bounds[pages[p].first_bound + rank - 1] if rank <= pages[p].n_bounds else NAN)
+            heap[(size + rank) >> (trailing_zeros(rank) + 1)] = key - (key < <uint32_t>1 << 31)
+        slices = <uint8_t*>&pivots[pages[p].first_pivot]
+        memcpy(slices, heap, 4 * size)
+        for i in range(size if sliced else 0):
+            key = heap[i] ^ 0x80808080U
+            if 0 < 2 * piece <= i and (i ^ (i - piece)) < i - piece:  # the same highest bit
+                key = heap[i] ^ heap[i - piece]
+            for b in range(4):
+                slices[b * size + i] = key >> 8 * b

@@ -80,7 +80,7 @@ class Costs:
         rates, abilities = self._rates, self._abilities
         n_pieces = 1 << (max(n_ranked - 1, 0) // abilities.table_step).bit_length()
         slot = rates.slot + rates.slot_piece * n_pieces + rates.slot_flip * n_flips
-        lone_slot = rates.lone_slot + rates.far_slot * _doublings(4 * abilities.part_bytes * n_slots)
+        lone_slot = rates.lone_slot + rates.far_slot * _doublings(3 * abilities.part_bytes * n_slots)
         tree = rates.scan_tree + rates.scan_outputs * self._width * (self._forest.n_outputs > 1)
         tree += rates.scan_descent * (self._n_open > 0)
         step = rates.scan_step * (1 + _doublings(self._walk.nodes.nbytes) / 4)
@@ -107,7 +107,7 @@ class Costs:
         far = _doublings(tests.n_planes * BLOCK // 8)
         block = rates.page * len(tests.pages) + rates.term * len(tests.terms)
         block += (rates.plane + rates.far_plane * far) * tests.n_planes
-        n_stepped, n_perfect = 8 * len(stage.steps), stage.perfect_tests.shape[1]
+        n_stepped, n_perfect = len(stage.steps), len(stage.perfect_tests)
         nodes = rates.stepped_node * n_stepped + rates.perfect_node * n_perfect
         nodes += rates.far_node * far * (n_stepped + n_perfect) + rates.sweep_tree * len(ending)
         row = rates.rank * len(tests.pages) + rates.rank_level * int(tests.pages["levels"].sum())

@@ -3,8 +3,8 @@
 cdef struct CrownNode:
     int32_t split
     int32_t lo, mid  # the first exits of its left and right sides
-    int32_t depth, lefts  # the turns that lead to it, and those of them that go left
-    int32_t path  # the last eight of those turns, as bits
+    int32_t depth, path  # the number of turns that lead to it, and the last eight as bits
+    int32_t last_left, last_right  # 1 + the place in the crown of the last such turn, or 0
 
 cdef struct CrownExit:
     int32_t node  # of the walk
@@ -96,7 +96,9 @@ def fill_crowns(trees, const float[::1] reach, const int64_t[::1] crown_starts, 
                 path = (2 * crown[i].path + side) & 255
                 if j:
                     crown[j].lo, crown[j].path = position, path
-                    crown[j].depth, crown[j].lefts = crown[i].depth + 1, crown[i].lefts + 1 - side
+                    crown[j].depth = crown[i].depth + 1
+                    crown[j].last_left = crown[i].last_left if side else i + 1
+                    crown[j].last_right = i + 1 if side else crown[i].last_right
                 else:
                     child = children[crown[i].split, side]
                     own_exits[position] = CrownExit(

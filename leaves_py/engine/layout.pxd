@@ -1,6 +1,6 @@
 """What plans and kernels must agree on. `_plans` gives Python the constants, and each struct as a dtype."""
 
-from libc.stdint cimport int32_t, int64_t, uint8_t, uint16_t, uint32_t, uint64_t
+from libc.stdint cimport int32_t, int64_t, uint16_t, uint32_t, uint64_t
 
 from leaves_py.simd.lanes cimport double_bits, float_bits
 
@@ -8,7 +8,7 @@ from leaves_py.simd.lanes cimport double_bits, float_bits
 cdef enum:
     BLOCK = 512          # rows that the sweep takes at once
     BYTE_CROWN = 255     # splits, if an exit is to fit a byte
-    LARGEST_CROWN = 8191  # splits, so that `Steps.level` fits
+    LARGEST_CROWN = 8191  # splits; an exit then takes two bytes
     LOW_BITS = 4         # of a rank
     # A page's tables: "low bits >= i", then "high bits >= i" with and without the rows that are NaN.
     TABLE_PLANES = (1 << LOW_BITS) + 1
@@ -34,18 +34,13 @@ cdef struct Page:
     int32_t n_set_tables
 
 cdef struct Test:
-    uint8_t high, low  # planes of the page's tables
-
-cdef struct Steps:
-    # For eight exits in a row. Planes are addressed in eighths, so that one scaled index serves every width.
-    uint32_t test[8]
-    uint16_t level[8]
+    uint16_t high, low  # planes of the page's tables, in eighths
 
 cdef struct SweepTree:
     int32_t tree, output
-    int32_t first_steps, n_steps  # none, if it is swept as a perfect or oblivious tree
-    int32_t first_test, depth     # if it is; the depth of an oblivious tree counts as 0
-    int32_t wide                  # its codes take two bytes
+    int32_t first_step, n_bars, n_steps  # no steps, if it is swept as a perfect or oblivious tree
+    int32_t first_test, depth            # if it is; the depth of an oblivious tree counts as 0
+    int32_t wide                         # its codes take two bytes
     int32_t ending, n_codes
     int64_t first_exit, first_value
 

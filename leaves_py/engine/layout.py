@@ -17,7 +17,8 @@ class Abilities(NamedTuple):
     shuffles: int
     table_step: int
     chained: int
-    most_leaf_bytes: int
+    most_floats: int
+    most_doubles: int
     most_scan_columns: int
 
 

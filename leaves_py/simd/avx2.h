@@ -5,7 +5,8 @@
 #define SHUFFLES 1
 #define TABLE_STEP 16
 #define CHAINED 1
-#define MOST_LEAF_BYTES 256
+#define MOST_FLOATS 64
+#define MOST_DOUBLES 16
 #define MOST_SCAN_COLUMNS 128
 #define FAST_CHOOSE 0
 
@@ -16,6 +17,13 @@ typedef __m256i ints;
 OP part choose(part mask, part ones, part zeros) { return zeros ^ ((zeros ^ ones) & mask); }
 
 OP __m128i lane_at(const void *address) { return _mm_loadu_si128((const __m128i *)address); }
+OP part load_first(const void *address, int width) {
+    return width == 16 ? (part)_mm256_castsi128_si256(lane_at(address)) : *(const part *)address;
+}
+OP void store_first(void *address, part vector, int width) {
+    if (width == 16) *(__m128i *)address = _mm256_castsi256_si128((ints)vector);
+    else *(part *)address = vector;
+}
 OP part load_lanes(const char *first, intptr_t stride) {
     return (part)_mm256_inserti128_si256(_mm256_castsi128_si256(lane_at(first)), lane_at(first + stride), 1);
 }
@@ -51,7 +59,7 @@ OP part search_step(part rank, const part *key, const part *pivot, part *apart) 
         ints difference = _mm256_subs_epi8((ints)key[b], (ints)pivot[b]);
         greater = _mm256_cmpgt_epi8(difference, greater), differs |= (part)difference;
     }
-    *apart = (part)_mm256_min_epu8((ints)*apart, (ints)differs);
+    if (apart) *apart = (part)_mm256_min_epu8((ints)*apart, (ints)differs);
     return (part)_mm256_sub_epi8(_mm256_add_epi8((ints)rank, (ints)rank), greater);
 }
 

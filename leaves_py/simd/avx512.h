@@ -5,7 +5,8 @@
 #define SHUFFLES 1
 #define TABLE_STEP 64
 #define CHAINED 0
-#define MOST_LEAF_BYTES 2048
+#define MOST_FLOATS 256
+#define MOST_DOUBLES 256
 #define MOST_SCAN_COLUMNS 256
 #define FAST_CHOOSE 1
 
@@ -18,6 +19,15 @@ OP part choose(part mask, part ones, part zeros) {
 }
 
 OP __m128i lane_at(const void *address) { return _mm_loadu_si128((const __m128i *)address); }
+OP part load_first(const void *address, int width) {
+    if (width == 16) return (part)_mm512_castsi128_si512(lane_at(address));
+    return width == 32 ? (part)_mm512_castsi256_si512(*(const __m256i *)address) : *(const part *)address;
+}
+OP void store_first(void *address, part vector, int width) {
+    if (width == 16) *(__m128i *)address = _mm512_castsi512_si128((ints)vector);
+    else if (width == 32) *(__m256i *)address = _mm512_castsi512_si256((ints)vector);
+    else *(part *)address = vector;
+}
 OP part load_lanes(const char *first, intptr_t stride) {
     ints lanes = _mm512_inserti32x4(_mm512_castsi128_si512(lane_at(first)), lane_at(first + stride), 1);
     lanes = _mm512_inserti32x4(lanes, lane_at(first + 2 * stride), 2);
@@ -51,7 +61,7 @@ OP part search_step(part rank, const part *key, const part *pivot, part *apart) 
         ints k = (ints)key[b], p = (ints)pivot[b];
         difference = _mm512_mask_subs_epi8(difference, _mm512_cmpneq_epi8_mask(k, p), p, k);
     }
-    *apart = (part)_mm512_min_epu8((ints)*apart, difference);
+    if (apart) *apart = (part)_mm512_min_epu8((ints)*apart, difference);
     return (part)twice | ((part)difference >> 7 & 0x0101010101010101);
 }
 

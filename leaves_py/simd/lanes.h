@@ -9,9 +9,11 @@
 #undef CYTHON_INLINE
 #define CYTHON_INLINE inline __attribute__((always_inline))
 
-/* Makes the compiler finish a vector here, in a register. */
-#if (defined(LEAVES_AVX512) || defined(LEAVES_AVX2)) && !defined(LEAVES_EMULATED)
+/* Makes the compiler finish a vector or a float here, in a register. */
+#if defined(__x86_64__) && !defined(LEAVES_EMULATED)
 #define SETTLE(vector) __asm__("" : "+v"(vector))
+#elif defined(__aarch64__) && !defined(LEAVES_EMULATED)
+#define SETTLE(vector) __asm__("" : "+w"(vector))
 #else
 #define SETTLE(vector) (void)0
 #endif
@@ -28,11 +30,20 @@
 
 #define PARTS (64 / PART_BYTES) /* of a plane of 512 rows */
 typedef float part_floats __attribute__((vector_size(PART_BYTES)));
+typedef int32_t part_ints __attribute__((vector_size(PART_BYTES)));
 typedef double part_doubles __attribute__((vector_size(PART_BYTES)));
 
 OP part filled(uint64_t word) { return (part){0} + word; }
+OP part settled(part vector) { SETTLE(vector); return vector; }
 OP part add_reals(part a, part b, int width) {
     return width == 4 ? (part)((part_floats)a + (part_floats)b) : (part)((part_doubles)a + (part_doubles)b);
+}
+
+/* Unsigned keys in the order of their floats, with -0 below +0 and all ones for NaN. Where they are to be
+   sliced, each byte is signed instead. */
+OP part keys_of(part floats) {
+    part_ints bits = (part_ints)floats, is_nan = (part_floats)floats != (part_floats)floats;
+    return (part)(((bits ^ (bits >> 31 | INT32_MIN)) | is_nan) ^ (int32_t)(SHUFFLES ? 0x80808080 : 0));
 }
 
 OP void prefetch(const void *address) { __builtin_prefetch(address); }

@@ -7,11 +7,16 @@ cdef extern from "lanes.h" nogil:
     ctypedef uint64_t part  # a vector; declared as an integer so that the bit operators apply
     ctypedef uint64_t flags
     enum:
-        PART_BYTES, PARTS, SHUFFLES, TABLE_STEP, CHAINED, MOST_LEAF_BYTES, MOST_SCAN_COLUMNS, FAST_CHOOSE
+        PART_BYTES, PARTS, SHUFFLES, TABLE_STEP, CHAINED, MOST_FLOATS, MOST_DOUBLES, MOST_SCAN_COLUMNS, FAST_CHOOSE
 
     part filled(uint64_t word)
+    void SETTLE(...)
+    part keys_of(part floats)
+    part settled(part vector)
     part choose(part mask, part ones, part zeros)
     part add_reals(part a, part b, int width)
+    part load_first(const void* address, int width)
+    void store_first(void* address, part vector, int width)
     part load_lanes(const char* first, Py_ssize_t stride)
     part zip_lanes "zip"(part a, part b, int width, int high)
     part deal(part codes, int width)

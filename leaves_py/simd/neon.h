@@ -5,7 +5,8 @@
 #define SHUFFLES 1
 #define TABLE_STEP 16
 #define CHAINED 0
-#define MOST_LEAF_BYTES 256
+#define MOST_FLOATS 64
+#define MOST_DOUBLES 32
 #define MOST_SCAN_COLUMNS 128
 #define FAST_CHOOSE 1
 
@@ -17,6 +18,8 @@ typedef uint8x16_t bytes;
 
 OP part choose(part mask, part ones, part zeros) { return (part)vbslq_u8((bytes)mask, (bytes)ones, (bytes)zeros); }
 
+OP part load_first(const void *address, int width) { return *(const part *)address; }
+OP void store_first(void *address, part vector, int width) { *(part *)address = vector; }
 OP part load_lanes(const char *first, intptr_t stride) { return (part)vld1q_u8((const uint8_t *)first); }
 
 #define ZIP(bits, type) (part)(high ? vzip2q_u##bits((type)a, (type)b) : vzip1q_u##bits((type)a, (type)b))
@@ -48,7 +51,7 @@ OP part search_step(part rank, const part *key, const part *pivot, part *apart) 
         int8x16_t difference = vqsubq_s8((int8x16_t)key[b], (int8x16_t)pivot[b]);
         greater = vcgtq_s8(difference, (int8x16_t)greater), differs |= (part)difference;
     }
-    *apart = (part)vminq_u8((bytes)*apart, (bytes)differs);
+    if (apart) *apart = (part)vminq_u8((bytes)*apart, (bytes)differs);
     return (part)vsubq_u8(vaddq_u8((bytes)rank, (bytes)rank), greater);
 }
 

@@ -3,7 +3,8 @@
 #define SHUFFLES 0           /* whether `look_up` is fast; if not, the kernels use scalar loads in its place */
 #define TABLE_STEP 16        /* `look_up` reads tables in pieces of this many bytes */
 #define CHAINED 0            /* whether it wants each piece XORed with the one before, anew at entry 128 */
-#define MOST_LEAF_BYTES 0    /* of a tree's values, for which `look_up` beats loads */
+#define MOST_FLOATS 0        /* the most float32 leaves of a tree for which `look_up` beats loads */
+#define MOST_DOUBLES 0       /* the same for float64 */
 #define MOST_SCAN_COLUMNS 0  /* 0, 128 or 256 */
 #define FAST_CHOOSE 0        /* whether `choose` is one instruction */
 
@@ -14,6 +15,10 @@ typedef part flags; /* a yes or no for each byte, in any form */
 
 /* Bit by bit. */
 OP part choose(part mask, part ones, part zeros) { return zeros ^ ((zeros ^ ones) & mask); }
+
+/* The first `width` bytes of a vector, at an aligned address: 16, 32 or 64, or all if it has fewer. */
+OP part load_first(const void *address, int width) { return *(const part *)address; }
+OP void store_first(void *address, part vector, int width) { *(part *)address = vector; }
 
 /* Lane i comes from `first + i * stride`, at any alignment. */
 OP part load_lanes(const char *first, intptr_t stride) { part lane; memcpy(&lane, first, 16); return lane; }
@@ -31,14 +36,14 @@ OP part deal(part codes, int width) { return codes; }
 OP part look_up(const uint8_t *table, int size, part index) { EACH_BYTE(table[(uint8_t)((bytes)index)[i]]); }
 
 /* 2 * rank + (key > pivot). Those are four vectors of signed bytes each, the least significant first.
-   A byte of `apart` becomes zero where they are equal, and elsewhere stays zero or not, as it was. */
+   If `apart` is given, its byte becomes zero where they are equal, and elsewhere stays zero or not, as it was. */
 OP part search_step(part rank, const part *key, const part *pivot, part *apart) {
     bytes greater = {0}, differs = {0};
     for (int b = 0; b < 4; b++) {
         bytes k = (bytes)key[b], p = (bytes)pivot[b];
         greater = (k > p) | ((k == p) & greater), differs |= k != p;
     }
-    *apart &= (part)differs;
+    if (apart) *apart &= (part)differs;
     EACH_BYTE(2 * ((bytes)rank)[i] - greater[i]);
 }
 

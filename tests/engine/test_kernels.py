@@ -9,6 +9,7 @@ from numpy.testing import assert_array_equal
 from leaves_py import Model
 from tests import reference
 from tests.engine.shapes import SHAPES, case, kernels_run, scores
+from tests.forests import probing_rows, random_ensemble
 
 SPLITLESS = {"no trees", "stumps only"}
 DECLINED = {
@@ -53,6 +54,17 @@ def test_any_order_and_stride(route, shape):
         assert_array_equal(scores(model, np.broadcast_to(X[3], X.shape)), np.broadcast_to(raw[3], raw.shape))
         assert_array_equal(scores(model, pd.DataFrame({k: X[:, k].copy() for k in range(X.shape[1])})), raw)
     assert_forced_kernel_ran(route, shape, model)
+
+
+@pytest.mark.parametrize("n_features", [2, 3, 4, 5, 32, 33, 128])
+def test_rows_of_any_width(route, n_features):
+    ensemble = random_ensemble(n_features, sizes=(40,) * 3, n_features=n_features, dtype=np.float32)
+    model, X = Model(ensemble), probing_rows(ensemble, 300)
+    X[::7] = -X[::7]  # NaN of either sign
+    with np.errstate(over="ignore"):
+        for rows in (X, X.astype(np.float32)):
+            assert_array_equal(scores(model, rows), reference.raw_scores(ensemble, X))
+    assert kernels_run(model) == {route[1]}
 
 
 @pytest.mark.parametrize("shape", ["double", "sets", "forest", "few of many columns"])

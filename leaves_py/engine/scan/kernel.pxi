@@ -1,11 +1,11 @@
 # The scan: a tree in each byte lane of a vector, for a few rows. It needs byte shuffles, and a model whose
 # columns of ranks fit in one table for them.
 #
-# A row is ranked once, a byte per column. Each tree keeps a byte: the lowest exit of its crown that is
-# still possible. A slot holds one node of each tree of a group, parents first. Where a tree stands at the
-# node's first exit and the test goes right, it moves to the node's middle exit. Set splits fail the
-# comparison, and are turned right by masks that are ready-made for each rank of their feature.
-# In an oblivious tree, a node that goes right adds its bit to the exit, wherever the tree stands.
+# A row is ranked once, a byte per column. A *slot* holds one node of each tree of a group, parents first.
+# Each tree keeps a byte, its *turn*: 1 + the slot in which the row last went right, or 0. The row is at a
+# node if it has the same turn as the path to that node, and its last turn names the exit that it takes.
+# Set splits fail the comparison, and are turned right by masks that are ready-made for each rank of their
+# feature. In an oblivious tree, a node that goes right adds its bit to the byte.
 # A column ranks NaN lowest or highest; where two columns a page would be too many, masks turn NaN too.
 
 cdef enum:
@@ -22,8 +22,8 @@ cdef struct Scan:
     const part* slots
     const part* flips
     const ScanTree* trees
-    const uint32_t* exits  # nodes of the walk; NULL for oblivious trees, whose exits are their leaves
-    const void* values     # by exit
+    const uint32_t* exits  # by turn, nodes of the walk; NULL for oblivious trees, whose bytes are leaves
+    const void* values     # by turn
     Py_ssize_t n_ranked, n_columns, n_groups
     Py_ssize_t flip_parts  # in a row of masks
     bint descends
@@ -31,7 +31,7 @@ cdef struct Scan:
 cdef struct ScanRoom:
     uint8_t* ranks
     part* flips
-    part* lanes  # the exits, by row and then group
+    part* lanes  # the turns, by row and then group
     Pairs pairs
 
 
@@ -89,15 +89,15 @@ cdef void rank_row(const Scan* scan, const double* values, uint8_t* ranks, part*
 
 
 cdef inline part scan_slot(const part* slots, const part* flips, Py_ssize_t slot, const uint8_t* ranks,
-                           int size, part lanes, Tested tested) noexcept nogil:
-    """A slot is four vectors: each node's column, the highest rank that goes left, and its `lo` and `mid`."""
-    cdef const part* node = slots + 4 * slot
+                           int size, part lanes, part turn, Tested tested) noexcept nogil:
+    """A slot is three vectors: each node's column, the highest rank that goes left, and its turn or bit."""
+    cdef const part* node = slots + 3 * slot
     cdef flags right = above(look_up(ranks, size, node[0]), node[1])
     if tested == WITH_FLIPS:
         right = flipped(right, <const uint8_t*>flips + slot * (PART_BYTES // 8))
     if tested == OBLIVIOUS:
-        return where(right, lanes | node[3], lanes)
-    return where(equal_among(right, lanes, node[2]), node[3], lanes)
+        return where(right, lanes | node[2], lanes)
+    return where(equal_among(right, lanes, node[2]), turn, lanes)
 
 
 cdef inline void scan_groups(const Scan* scan, const ScanRoom* room, int n_rows, int size,
@@ -106,6 +106,7 @@ cdef inline void scan_groups(const Scan* scan, const ScanRoom* room, int n_rows,
     cdef part copy[SCAN_ROWS * 4 * PARTS]  # which can stay in registers
     cdef const uint8_t* ranks = <const uint8_t*>copy if TABLE_STEP == PART_BYTES else room.ranks
     cdef part lanes[SCAN_ROWS]
+    cdef part turn
     cdef const int32_t* starts = scan.slot_starts  # padded with empty groups
     cdef const part* slots = scan.slots
     cdef Py_ssize_t group = 0, slot
@@ -116,14 +117,16 @@ cdef inline void scan_groups(const Scan* scan, const ScanRoom* room, int n_rows,
     while group < scan.n_groups:
         for j in range(SCAN_ROWS):
             lanes[j] = filled(0)
+        turn = filled(0)
         for slot in range(starts[group + 1] - starts[group]):
+            turn = turn + filled(0x0101010101010101ULL)
             for j in range(SCAN_ROWS):
                 if n_rows > 1:
                     lanes[j] = scan_slot(slots, room.flips + j * scan.flip_parts, starts[group] + slot,
-                                         ranks + MOST_SCAN_COLUMNS * j, size, lanes[j], tested)
+                                         ranks + MOST_SCAN_COLUMNS * j, size, lanes[j], turn, tested)
                 elif slot < starts[group + j + 1] - starts[group + j]:
                     lanes[j] = scan_slot(slots, room.flips, starts[group + j] + slot, ranks, size, lanes[j],
-                                         tested)
+                                         turn, tested)
         for j in range(SCAN_ROWS):
             room.lanes[group + (j * scan.n_groups if n_rows > 1 else j)] = lanes[j]
         group += 1 if n_rows > 1 else SCAN_ROWS

@@ -61,12 +61,11 @@ def scan_plan(forest: Forest, crowns: Crowns, abilities: Abilities) -> ScanPlan 
     if n_nan_rows:
         _set_bits(flips, pages.page[nan_right], place[~is_set][nan_right])
 
-    slots = aligned_zeros(slot_starts[-1] * 4 * n_lanes, np.uint8).reshape(-1, 4, n_lanes)
+    slots = aligned_zeros(slot_starts[-1] * 3 * n_lanes, np.uint8).reshape(-1, 3, n_lanes)
     slots[:, 1] = 127  # no rank is above it
     slots[slot[~is_set], 0, lane[~is_set]] = np.searchsorted(kinds, kind)
     slots[slot[~is_set], 1, lane[~is_set]] = (pages.rank - 1) ^ 0x80
-    slots[slot, 2, lane] = nodes["lo"]
-    slots[slot, 3, lane] = 1 << nodes["depth"] if oblivious else nodes["mid"]
+    slots[slot, 2, lane] = 1 << nodes["depth"] if oblivious else nodes["last_right"]
 
     columns = records(
         "ScanColumn",
@@ -78,9 +77,10 @@ def scan_plan(forest: Forest, crowns: Crowns, abilities: Abilities) -> ScanPlan 
     bounds = aligned_zeros(len(fine) * (COARSE_BOUNDS + 256), np.float64).reshape(-1, COARSE_BOUNDS + 256)
     bounds[:, :COARSE_BOUNDS], bounds[:, COARSE_BOUNDS:] = fine[:, 15::16], fine
     first_exit = trees.leaf_starts[:-1] if oblivious else crowns.starts[:-1] + np.arange(len(trees))
+    exits = crowns.exits if oblivious else _by_turn(crowns)
     descends, values = bool(crowns.is_open.any()), None
     if not descends and forest.linear_leaves is None:
-        values = trees.value if oblivious else trees.value[crowns.exits["leaf"]]
+        values = trees.value if oblivious else trees.value[exits["leaf"]]
     return ScanPlan(
         columns,
         len(kinds),
@@ -90,11 +90,19 @@ def scan_plan(forest: Forest, crowns: Crowns, abilities: Abilities) -> ScanPlan 
         slots,
         flips,
         records("ScanTree", lane=lane_of_tree, first_exit=first_exit),
-        None if oblivious else crowns.exits["node"].astype(np.uint32),
+        None if oblivious else exits["node"].astype(np.uint32),
         values,
         descends,
         crowns.steps_below,
     )
+
+
+def _by_turn(crowns: Crowns) -> Array:
+    """A row whose last turn to the right is at some node takes the first exit of that node's right side."""
+    tree = owners(crowns.starts)
+    order = np.arange(len(crowns.exits))
+    order[np.arange(len(tree)) + tree + 1] = crowns.starts[tree] + tree + crowns.nodes["mid"]
+    return crowns.exits.take(order)
 
 
 def _padded(pages: Pages) -> Array:

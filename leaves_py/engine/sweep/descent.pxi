@@ -15,13 +15,13 @@ cdef struct Descent:
     const void* nodes  # small ones count from the tree's first slot
     const uint32_t* sets
     size_t n_cells, zero_cell, cell_bits
-    # The lines that remain to be prefetched, and how many at a time.
+    # What remains to be prefetched, and how many bytes of it with every IN_TURN steps.
     const char* ahead
     const char* end
-    int n_lines
+    size_t pace
 
 cdef struct Pending:
-    uint32_t node, row
+    uint32_t node, cells, row
 
 
 cdef void fill_small_cells(const Walk* walk, const double* values, uint32_t* cells) noexcept nogil:
@@ -64,35 +64,43 @@ cdef inline bint goes_on(const Descent* descent, const cell* _cells, size_t node
         return <size_t>(<const SmallNode*>descent.nodes)[node].link >> descent.cell_bits != node
 
 
+cdef inline void step_pending(Descent* descent, bint sets, const cell* cells, Pending* pending,
+                              Py_ssize_t n) noexcept nogil:
+    """One step for each row. A pass gives time for the nodes of the next to arrive."""
+    cdef Pending* end = pending + n
+    cdef size_t node
+    cdef int j
+    while pending < end:
+        if descent.ahead < descent.end:
+            prefetch_far(descent.ahead)
+            prefetch_far(descent.ahead + (descent.pace >> 1))
+            descent.ahead += descent.pace
+        for j in range(IN_TURN):
+            node = step_down(descent, sets, cells + pending[j].cells, pending[j].node)
+            pending[j].node = node
+            prefetch(<const uint64_t*>descent.nodes + node)
+        pending += IN_TURN
+
+
 cdef inline void descend_rows(Descent* state, bint sets, const cell* cells, uint32_t* node, Py_ssize_t n_rows,
                               Pending* pending) noexcept nogil:
     cdef Descent descent = state[0]  # a copy that can stay in registers
-    cdef size_t at[IN_TURN]
+    cdef Pending taken
     cdef Py_ssize_t i, n = 0, n_left
-    cdef uint32_t row
     cdef int j, _step
     for i in range(n_rows):
-        pending[n] = Pending(node[i], i)
+        pending[n] = Pending(node[i], i * descent.n_cells, i)
         n += goes_on(&descent, cells, node[i])
     while n:
-        i = n_left = 0
         for j in range(IN_TURN):
             pending[n + j] = pending[n - 1]
-        while i < n:
-            for j in range(descent.n_lines if descent.ahead < descent.end else 0):
-                prefetch_far(descent.ahead)
-                descent.ahead += LINE
-            for j in range(IN_TURN):
-                at[j] = pending[i + j].node
-            for _step in range(ROUND):
-                for j in range(IN_TURN):
-                    at[j] = step_down(&descent, sets, cells + pending[i + j].row * descent.n_cells, at[j])
-            for j in range(IN_TURN):
-                row = pending[i + j].row
-                node[row] = at[j]
-                pending[n_left] = Pending(at[j], row)
-                n_left += goes_on(&descent, cells, at[j]) & (i + j < n)
-            i += IN_TURN
+        for _step in range(ROUND):
+            step_pending(&descent, sets, cells, pending, n)
+        n_left = 0
+        for i in range(n):
+            taken = pending[i]
+            node[taken.row], pending[n_left] = taken.node, taken
+            n_left += goes_on(&descent, cells, taken.node)
         n = n_left
     state.ahead = descent.ahead
 

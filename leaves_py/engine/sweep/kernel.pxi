@@ -6,16 +6,16 @@
 
 cdef struct Stage:
     Tests tests
-    const Steps* steps
-    const uint32_t* perfect_tests  # a list for planes of 16, of 32 and of 64 bytes
+    const uint64_t* steps
+    const uint32_t* perfect_tests
     const SweepTree* trees  # grouped by output
     const uint32_t* exits  # by code: a leaf, or in a tree that goes on a node of the walk; NULL if oblivious
     const void* values     # by code, a table for each number in a leaf
-    Py_ssize_t n_perfect_tests, n_trees, first_tree, end_tree
+    Py_ssize_t n_trees, first_tree, end_tree
 
 cdef struct Sweep:
     const Stage* stages
-    Py_ssize_t n_stages, most_pages, most_planes, most_steps, n_levels
+    Py_ssize_t n_stages, most_pages, most_planes
     Py_ssize_t width  # of the leaves, or 0 if they are not added from tables
     Py_ssize_t batch  # trees whose codes are made before any is used
     bint descends
@@ -25,12 +25,10 @@ cdef struct Sweep:
     int cell_bits
 
 cdef struct SweepRoom:
-    int32_t* keys
+    float* floats
     uint8_t* ranks
-    part* tables
-    part* planes
-    part* stack
-    part* groups
+    uint8_t* tables
+    uint8_t* planes  # of the tests, then of one tree's bars
     uint8_t* codes  # by block, then tree of the batch
     char* sums      # a column of `span` for each output of one tree
     char* cells
@@ -47,13 +45,11 @@ cdef inline SweepRoom take_sweep_room(char** scratch, const Sweep* sweep, const 
     room.span, room.output = n_blocks * BLOCK, -1
     room.sums = take(scratch, sweep.width * room.span * 8)
     room.codes = <uint8_t*>take(scratch, n_blocks * sweep.batch * CODE_BYTES)
-    room.stack = <part*>take(scratch, sweep.n_levels * plane)
-    room.groups = <part*>take(scratch, 2 * (sweep.most_steps + 8) * plane)
-    room.tables = <part*>take(scratch, 3 * TABLE_PLANES * plane)
+    room.tables = <uint8_t*>take(scratch, 3 * TABLE_PLANES * plane)
     room.numbers = <uint32_t*>take(scratch, BLOCK * 4)
     room.pending = <Pending*>take(scratch, (BLOCK + IN_TURN) * sizeof(Pending))
-    room.keys = <int32_t*>take(scratch, (CHUNK * STRIP + 4) * 4)
-    room.planes = <part*>take(scratch, sweep.most_planes * plane)
+    room.floats = <float*>take(scratch, (CHUNK * STRIP + 4) * 4)
+    room.planes = <uint8_t*>take(scratch, sweep.most_planes * plane)
     room.ranks = <uint8_t*>take(scratch, sweep.most_pages * BLOCK)
     room.cells = take(scratch, sweep.descends * n_rows * walk.n_cells * (4 if sweep.small_nodes else 8))
     return room
@@ -63,39 +59,42 @@ cdef inline bint is_asked(const Job* job, const SweepTree* tree) noexcept nogil:
     return job.first_tree <= tree.tree < job.end_tree
 
 
-cdef inline void code_trees(const Stage* stage, Py_ssize_t first, Py_ssize_t end, const Job* job,
-                            const SweepRoom* room, uint8_t* codes, int parts) noexcept nogil:
-    cdef const uint32_t* tests = stage.perfect_tests + parts * PART_BYTES // 32 * stage.n_perfect_tests
+cdef inline void codes_of_width(const Stage* stage, Py_ssize_t first, Py_ssize_t end, const Job* job,
+                                uint8_t* planes, uint8_t* codes, int width) noexcept nogil:
+    cdef uint8_t* bars = planes + stage.tests.n_planes * width
     cdef const SweepTree* tree
+    cdef const uint32_t* tests
     cdef Py_ssize_t i
-    if first == 0:
-        make_planes(&stage.tests, room.ranks, room.tables, room.planes, parts)
+    cdef int half
     for i in range(first, end):
         tree = stage.trees + i
+        tests = stage.perfect_tests + tree.first_test
         if is_asked(job, tree) and tree.n_steps:
-            stepped_codes(room.planes, stage.steps + tree.first_steps, tree.n_steps, room.stack, room.groups,
-                          <part*>codes, parts)
+            stepped_codes(planes, bars, stage.steps + tree.first_step, tree, codes, width)
+        elif is_asked(job, tree) and tree.depth:
+            perfect_codes(planes, tests, tree.depth, codes, width)
         elif is_asked(job, tree):
-            perfect_codes(room.planes, tests + tree.first_test, tree.depth, <part*>codes, parts)
-            if tree.wide:
-                perfect_codes(room.planes, tests + tree.first_test + 8, 0, <part*>(codes + BLOCK), parts)
+            for half in range(1 + tree.wide):
+                oblivious_codes(planes, tests + 8 * half, codes + half * BLOCK, width)
         codes += CODE_BYTES
 
 
 cdef void code_block(const Stage* stage, Py_ssize_t first, Py_ssize_t end, const Job* job,
                      const SweepRoom* room, uint8_t* codes) noexcept nogil:
     """The codes of a batch of trees. The first batch of a stage makes the planes."""
-    if first == 0 and job.matrix.indptr:
-        rank_sparse(&stage.tests.ranker, job, room.ranks)
-    elif first == 0:
-        rank_dense(&stage.tests.ranker, job, room.ranks, room.keys)
-    memset(room.stack, 0, BLOCK // 8)
-    if PARTS > 1 and job.n_rows <= 8 * PART_BYTES:
-        code_trees(stage, first, end, job, room, codes, 1)
-    elif PARTS > 2 and job.n_rows <= 16 * PART_BYTES:
-        code_trees(stage, first, end, job, room, codes, 2)
+    cdef int width = plane_width(job.n_rows)
+    if first == 0:
+        if job.matrix.indptr:
+            rank_sparse(&stage.tests.ranker, job, room.ranks)
+        else:
+            rank_dense(&stage.tests.ranker, job, room.ranks, room.floats)
+        make_planes(&stage.tests, room.ranks, room.tables, room.planes, width)
+    if width == 16:
+        codes_of_width(stage, first, end, job, room.planes, codes, 16)
+    elif width == 32:
+        codes_of_width(stage, first, end, job, room.planes, codes, 32)
     else:
-        code_trees(stage, first, end, job, room, codes, PARTS)
+        codes_of_width(stage, first, end, job, room.planes, codes, 64)
 
 
 cdef inline void add_tables(real* sums, const Stage* stage, const SweepTree* tree, int n_trees,
@@ -140,7 +139,9 @@ cdef inline Descent begin_descent(const Sweep* sweep, const Walk* walk, const Jo
     descent.n_cells, descent.zero_cell = walk.n_cells, 2 * walk.n_used
     descent.ahead = nodes + starts[following] * pair_bytes
     descent.end = nodes + starts[following + 1] * pair_bytes
-    descent.n_lines = <int>(lines_per_step * ROUND * IN_TURN) + 1 if lines_per_step < 1.5 else 0
+    descent.pace = min(<size_t>(lines_per_step * IN_TURN * LINE) + 16, 2 * LINE)
+    if lines_per_step > 1.5:
+        descent.end = descent.ahead
     return descent
 
 

@@ -46,7 +46,6 @@ class SmallNodes(NamedTuple):
 class SweepPlan(NamedTuple):
     stages: list[Stage]
     width: int  # of the leaves, or 0 if they are not added from tables
-    n_levels: int
     steps_below: float
     descends: bool
     small: SmallNodes | None
@@ -68,14 +67,14 @@ def sweep_plan(forest: Forest, crowns: Crowns, walk: WalkPlan, abilities: Abilit
         if trees.value.shape[1] == 1:  # outputs are then independent, and each keeps its own order
             order = order[np.argsort(trees.output[order], kind="stable")]
         depth = perfect_depths(trees, crowns, first, end)[order - first]
-        steps, stepping = _steps(crowns, order, plane, (depth == 0) & (trees.children is not None))
+        by_steps = (depth == 0) & (trees.children is not None)
+        steps, stepping = _steps(crowns, order, plane, tests.n_planes, by_steps)
         perfect_tests, first_test = _perfect_tests(trees, crowns, order, plane, depth)
         exits, values, endings = _endings(trees, crowns, order, depth, width, abilities)
         fields = {"output": trees.output[order], "first_test": first_test, "depth": depth}
         table = records("SweepTree", tree=order, **fields, **stepping, **endings)
         stages.append(Stage(first, end, tests, steps, perfect_tests, table, exits, values))
-    n_levels = int(crowns.nodes["lefts"].max(initial=0)) + 2
-    return SweepPlan(stages, width, n_levels, crowns.steps_below, descends, small, span)
+    return SweepPlan(stages, width, crowns.steps_below, descends, small, span)
 
 
 def _cut(
@@ -102,27 +101,23 @@ def perfect_depths(trees: Trees, crowns: Crowns, first: int, end: int) -> Array:
     return found
 
 
-def _steps(crowns: Crowns, order: Array, plane: Array, by_steps: Array) -> tuple[Array, dict[str, Array]]:
-    """The steps of the trees in this order, last exit first, and the fields of `SweepTree` for them."""
-    n_nodes = np.diff(crowns.starts)[order] * by_steps
-    n_steps = (n_nodes // 8 + 1) * by_steps
-    starts = starts_of(n_steps)
-    node = ranges(crowns.starts[order], n_nodes)
-    place = np.repeat(8 * starts[1:], n_nodes) - crowns.nodes["mid"][node]
-    test, level = np.full((2, 8 * starts[-1]), ZEROS, np.uint32)
-    test[place] = 8 * plane[node - crowns.starts[order.min()]]
-    level[place] = 8 * crowns.nodes["lefts"][node]
-    steps = records("Steps", test=test.reshape(-1, 8), level=level.reshape(-1, 8))
-    return steps, {"first_steps": starts[:-1], "n_steps": n_steps}
+def _steps(
+    crowns: Crowns, order: Array, plane: Array, n_planes: int, by_steps: Array
+) -> tuple[Array, dict[str, Array]]:
+    """The steps of the trees in this order, and the fields of `SweepTree` for them."""
+    first, sizes = crowns.starts[order.min()], np.diff(crowns.starts)[order] * by_steps
+    steps = np.zeros(2 * sizes.sum() + 12 * len(sizes), np.uint64)
+    firsts = crowns.starts[order] - first
+    first_step, n_bars = _plans.fill_steps(crowns.nodes[first:], firsts, sizes, plane, n_planes, steps)
+    n_steps = sizes + 7 & ~7
+    steps = steps[: n_bars.sum() + n_steps.sum()].copy()
+    return steps, {"first_step": first_step, "n_bars": n_bars, "n_steps": n_steps}
 
 
 def _perfect_tests(
     trees: Trees, crowns: Crowns, order: Array, plane: Array, depth: Array
 ) -> tuple[Array, Array]:
-    """The tests of perfect trees in postorder, or of oblivious ones by level, and where each tree's start.
-
-    They are offsets in bytes: a row of them for planes of 16 bytes, one for 32 and one for 64.
-    """
+    """The tests of perfect trees in postorder, or of oblivious ones by level, and where each tree's start."""
     oblivious = trees.children is None
     n_nodes = np.diff(crowns.starts)[order] * (oblivious | (depth > 0))
     firsts = starts_of((n_nodes + 7 & 24).clip(8) if oblivious else (depth > 0) << depth)
@@ -133,7 +128,7 @@ def _perfect_tests(
         place = (before + 1 << height) - BITS_SET[before] - 2
     tests = np.full(firsts[-1], ZEROS, np.uint32)  # rows go left where a tree has no node
     tests[np.repeat(firsts[:-1], n_nodes) + place] = plane[node - crowns.starts[order.min()]]
-    return np.array([[16], [32], [64]], np.uint32) * tests, firsts[:-1]
+    return 8 * tests, firsts[:-1]
 
 
 def _endings(
@@ -146,7 +141,9 @@ def _endings(
     n_codes = np.maximum(np.maximum(n_exits, 1 << depth) + 15 & ~15, abilities.table_step)
     rounded = 1 << np.frexp(n_codes - 1)[1].astype(np.int64)
     ending = np.where(wide, BY_LEAVES if oblivious else BY_WIDE_LOADS, BY_LOADS)
-    fits = ~wide & (rounded * trees.value.itemsize <= abilities.most_leaf_bytes)
+    fits = ~wide & (
+        rounded <= (abilities.most_floats if trees.value.itemsize == 4 else abilities.most_doubles)
+    )
     if np.count_nonzero(fits) >= SHUFFLED_SHARE * np.count_nonzero(~wide):
         ending[fits], n_codes[fits] = BY_SHUFFLES, rounded[fits]
     ending = np.where(is_open, BY_DESCENT, ending if width else BY_LEAVES)

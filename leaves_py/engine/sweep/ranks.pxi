@@ -1,188 +1,65 @@
-# Each row's rank among each page of boundaries, as a byte (see `Pages`).
+# Takes a block's values to the search, in the order in which they lie.
 #
-# Values become 32-bit keys, rounded down, and a *pivot* is the highest key below a boundary. That is exact
-# for float32; a float64 value whose key equals a pivot is ranked again in full. NaN gets the page's highest
-# rank, 2^levels - 1, which no number reaches.
-#
-# Keys are transposed into four *slices*: vectors of their bytes 0, 1, 2 and 3. A level of the binary search
-# then looks up its pivots by four byte shuffles, for a whole vector of rows. From a matrix in row order, the
-# same transposition also parts four columns, so that nothing is gathered.
+# From a matrix in row order, the transposition into slices also parts four columns, so nothing is gathered.
+# Float32 values are sliced where they lie; others are first rounded into scratch memory.
 
 cdef enum:
-    CHUNK = 64 << (PART_BYTES // 64)  # rows ranked at once
-    CHUNK_PARTS = CHUNK // PART_BYTES
-    STRIP = 32    # columns whose keys are made at once
+    STRIP = 32    # columns that are rounded, or prefetched, at once
     SPARSEST = 5  # columns of a strip to each one that is used; sparser ones are gathered
     LINE = 64     # bytes of a cache line
+    CONFLICTING = 512  # rows whose stride is a multiple of this would evict each other while being sliced
 
-cdef struct Ranker:
-    const Page* pages
-    const double* bounds
-    const int32_t* pivots      # sliced, where there are shuffles
-    const int32_t* first_page  # of each used feature, then the number of pages
-    Py_ssize_t n_pages
-
-cdef struct Chunk:
-    const Ranker* ranker
-    const Matrix* matrix
-    Py_ssize_t first_row
-    int n_rows
-    uint8_t* ranks  # of its first row in page 0
-    int32_t* keys   # room for a strip
-    bint inexact    # some key was rounded
+cdef struct Ahead:  # what remains to be prefetched, a little with each search
+    const char* data
+    Py_ssize_t stride, n_bytes, n_rows
 
 
-cdef inline uint8_t exact_rank(const Ranker* ranker, const Page* page, double x) noexcept nogil:
-    if x != x:
-        return (1 << page.levels) - 1
-    return count_bounds(ranker.bounds + page.first_bound, page.n_bounds, x)
-
-
-cdef void settle_ties(const Chunk* chunk, Py_ssize_t p, int first, uint64_t ties) noexcept nogil:
-    """A tied value may pass more boundaries than its key does, but seldom more than one."""
-    cdef const Page* page = chunk.ranker.pages + p
-    cdef const double* bounds = chunk.ranker.bounds + page.first_bound
-    cdef Column column = column_of(chunk.matrix, page.used)
-    cdef uint8_t* ranks = chunk.ranks + p * BLOCK
-    cdef int row, rank
-    cdef double x
-    while ties and first + trailing_zeros(ties) < chunk.n_rows:
-        row = first + trailing_zeros(ties)
-        x, rank = as_read(chunk.matrix, cell_of(column, chunk.first_row + row)), ranks[row]
-        if rank + 1 < page.n_bounds and not bounds[rank + 1] <= x:
-            ranks[row] = rank + (bounds[rank] <= x)
-        else:
-            ranks[row] = exact_rank(chunk.ranker, page, x)
-        ties &= ties - 1
-
-
-cdef inline int32_t signed_key(float x, int32_t rounded_up, bint flushed, bint missing) noexcept nogil:
-    """`float_key`, signed. Where it is to be sliced, each of its bytes is signed too."""
-    cdef int32_t negative = <int32_t>float_bits(x) >> 31, size = float_bits(x) & 0x7FFFFFFF
-    cdef int32_t key = 0 if flushed else (size ^ negative) - negative - rounded_up
-    return (0x7FFFFFFF if missing | (size > 0x7F800000) else key) ^ (0x808080 if SHUFFLES else 0)
-
-
-cdef inline bint make_keys(const Matrix* matrix, const real* values, Py_ssize_t n,
-                           int32_t* keys) noexcept nogil:
-    """Says whether the search must look for ties."""
-    cdef double x, missing = matrix.missing, flush = matrix.flush
-    cdef float y, narrow_missing = missing if <float>missing == missing else NAN, narrow_flush = flush
-    cdef int32_t inexact = 0
+cdef inline bint round_down(const Matrix* matrix, const real* values, Py_ssize_t n,
+                            float* floats) noexcept nogil:
+    """Missing values become NaN. Says whether the search must look for ties."""
+    cdef double x, missing = matrix.missing
+    cdef float y, narrow_missing = missing if <float>missing == missing else NAN
+    cdef uint32_t* words = <uint32_t*>floats
+    cdef uint32_t inexact = 0, step_down
     cdef Py_ssize_t i
     if real is double and not matrix.narrow:
         for i in range(n):
             x = values[i]
             y = <float>x
             inexact |= (y < x) | (y > x)
-            keys[i] = signed_key(y, y > x, fabs(x) <= flush, x == missing)
+            step_down = 2 * (float_bits(y) >> 31) - 1
+            words[i] = (float_bits(y) + (step_down if y > x else 0)) | -<uint32_t>(x == missing)
         return inexact
     for i in range(n):
         y = <float>values[i]
-        keys[i] = signed_key(y, 0, fabsf(y) <= narrow_flush, y == narrow_missing)
+        words[i] = float_bits(y) | -<uint32_t>(y == narrow_missing)
     return False
 
 
-cdef inline void slice_keys(const int32_t* keys, Py_ssize_t pitch, Py_ssize_t lane_pitch, int n,
-                            part* slices) noexcept nogil:
-    """Each lane loads n times four keys, `pitch` apart. Four perfect shuffles leave 16 rows to a lane."""
-    cdef part a[16]
-    cdef part b[16]
-    cdef int i, _twice
-    for i in range(n):
-        a[i] = load_lanes(<const char*>(keys + i * pitch), 4 * lane_pitch)
-    for _twice in range(2):
-        for i in range(n):
-            b[i] = zip_lanes(a[i >> 1], a[(n + i) >> 1], 1, i & 1)
-        for i in range(n):
-            a[i] = zip_lanes(b[i >> 1], b[(n + i) >> 1], 1, i & 1)
-    for i in range(n):
-        slices[i] = a[i]
-
-
-cdef inline void search_level(const part* slices, const uint8_t* pivots, int levels, int depth, part* rank,
-                              part* apart) noexcept nogil:
-    cdef part pivot[4]
-    cdef int j, b
-    for j in range(CHUNK_PARTS):
-        for b in range(4):
-            pivot[b] = look_up(pivots + (b << levels) + (1 << depth), 1 << depth, rank[j])
-        rank[j] = search_step(rank[j], slices + 16 * j, pivot, apart + j)
-
-
-cdef inline void search_slices(const Chunk* chunk, Py_ssize_t p, const part* slices,
-                               bint find_ties) noexcept nogil:
-    cdef const uint8_t* pivots = <const uint8_t*>(chunk.ranker.pivots + chunk.ranker.pages[p].first_pivot)
-    cdef int j, levels = chunk.ranker.pages[p].levels
-    cdef part rank[CHUNK_PARTS]
-    cdef part apart[CHUNK_PARTS]
-    cdef uint64_t ties
-    for j in range(CHUNK_PARTS):
-        rank[j], apart[j] = filled(0), ~filled(0)
-    for j in range(min(levels, 5)):  # one shuffle covers each of these
-        search_level(slices, pivots + (1 << j) - 16, levels, 4, rank, apart)
-    if levels > 5:
-        search_level(slices, pivots, levels, 5, rank, apart)
-    if levels > 6:
-        search_level(slices, pivots, levels, 6, rank, apart)
-    if levels > 7:
-        search_level(slices, pivots, levels, 7, rank, apart)
-    for j in range(CHUNK_PARTS):
-        (<part*>(chunk.ranks + p * BLOCK))[j] = rank[j]
-    for j in range(CHUNK_PARTS if find_ties else 0):
-        ties = bits_of(equal(apart[j], filled(0)))
-        if ties:
-            settle_ties(chunk, p, j * PART_BYTES, ties)
-
-
-cdef inline void search_scalars(const Chunk* chunk, Py_ssize_t p, bint find_ties) noexcept nogil:
-    cdef const int32_t* pivots = chunk.ranker.pivots + chunk.ranker.pages[p].first_pivot
-    cdef const int32_t* keys = chunk.keys
-    cdef uint8_t* ranks = chunk.ranks + p * BLOCK
-    cdef size_t place[8]
-    cdef uint64_t ties = 0
-    cdef int group, j, _depth, levels = chunk.ranker.pages[p].levels
-    for group in range((chunk.n_rows + 7) >> 3):
-        for j in range(8):
-            place[j] = 1
-        for _depth in range(levels):
-            for j in range(8):
-                place[j] += place[j] + (pivots[place[j]] < keys[j])
-        for j in range(8):
-            ranks[j] = place[j] - (1 << levels)
-            if find_ties and pivots[place[j] >> (trailing_zeros(~place[j]) + 1)] == keys[j]:
-                ties |= <uint64_t>1 << (8 * group + j)
-        keys += 8
-        ranks += 8
-    if ties:
-        settle_ties(chunk, p, 0, ties)
-
-
-cdef void search(const Chunk* chunk, Py_ssize_t p, const part* slices) noexcept nogil:
-    """The slices of successive vectors of rows are 16 apart."""
-    if SHUFFLES and chunk.inexact:
-        search_slices(chunk, p, slices, True)
-    elif SHUFFLES:
-        search_slices(chunk, p, slices, False)
-    elif chunk.inexact:
-        search_scalars(chunk, p, True)
-    else:
-        search_scalars(chunk, p, False)
+cdef inline bint is_ready(const Chunk* chunk, bint wide) noexcept nogil:
+    """Whether whole vectors of the chunk's rows can be sliced where they lie."""
+    cdef const Matrix* matrix = chunk.matrix
+    cdef Py_ssize_t end = chunk.first_row + parts_of(chunk.n_rows) * PART_BYTES
+    return not wide and matrix.missing != matrix.missing and end <= matrix.n_rows
 
 
 cdef void rank_column(Chunk* chunk, Py_ssize_t used, const real* values, Py_ssize_t stride) noexcept nogil:
     cdef real gathered[CHUNK]
     cdef part slices[16 * CHUNK_PARTS]
     cdef Py_ssize_t i
-    if stride != sizeof(real) or chunk.n_rows < CHUNK:
-        if chunk.n_rows < CHUNK:
-            memset(gathered, 0, sizeof(gathered))
+    if stride != sizeof(real):
         for i in range(chunk.n_rows):
             gathered[i] = (<const real*>(<const char*>values + i * stride))[0]
         values = gathered
-    chunk.inexact = make_keys(chunk.matrix, values, CHUNK, chunk.keys)
-    for i in range(CHUNK_PARTS if SHUFFLES else 0):
-        slice_keys(chunk.keys + i * PART_BYTES, 4, 16, 4, slices + 16 * i)
+    cdef const char* floats = <const char*>values
+    chunk.inexact = False
+    if not is_ready(chunk, real is double):
+        chunk.inexact = round_down(chunk.matrix, values, chunk.n_rows, chunk.floats)
+        floats = <const char*>chunk.floats
+    for i in range(parts_of(chunk.n_rows) if SHUFFLES else 0):
+        slice_keys(floats + 4 * PART_BYTES * i, 16, 64, 4, slices + 16 * i)
+    for i in range(0 if SHUFFLES else 4 * parts_of(chunk.n_rows)):
+        slices[i] = keys_of(load_lanes(floats + PART_BYTES * i, 16))
     for i in range(chunk.ranker.first_page[used], chunk.ranker.first_page[used + 1]):
         search(chunk, i, slices)
 
@@ -202,23 +79,40 @@ cdef void rank_columns(Chunk* chunk, Py_ssize_t p, Py_ssize_t end) noexcept nogi
         p = chunk.ranker.first_page[used + 1]
 
 
-cdef void strip_keys(Chunk* chunk, const real* values, Py_ssize_t width) noexcept nogil:
-    cdef Matrix matrix = chunk.matrix[0]  # a copy that the keys cannot alias
-    cdef Py_ssize_t row, line, n_rows = chunk.n_rows, stride = matrix.first.stride
-    cdef int32_t* keys = chunk.keys
+cdef void round_strip(Chunk* chunk, const real* values, Py_ssize_t width) noexcept nogil:
+    cdef Matrix matrix = chunk.matrix[0]  # a copy that the floats cannot alias
+    cdef Py_ssize_t row, n_rows = chunk.n_rows, stride = matrix.first.stride
+    cdef float* floats = chunk.floats
     cdef bint inexact = False
     if stride == width * <Py_ssize_t>sizeof(real):
-        chunk.inexact = make_keys(&matrix, values, n_rows * width, keys)
+        chunk.inexact = round_down(&matrix, values, n_rows * width, floats)
         return
     for row in range(n_rows):
-        for line in range(STRIP * <Py_ssize_t>sizeof(real) // LINE):
-            prefetch_far(<const char*>(values + STRIP) + line * LINE + LINE - 1)
         if width == STRIP:
-            inexact |= make_keys(&matrix, values, STRIP, keys + row * STRIP)
+            inexact |= round_down(&matrix, values, STRIP, floats + row * STRIP)
         else:
-            inexact |= make_keys(&matrix, values, width, keys + row * width)
+            inexact |= round_down(&matrix, values, width, floats + row * width)
         values = <const real*>(<const char*>values + stride)
     chunk.inexact = inexact
+
+
+cdef inline Ahead following_strip(const Chunk* chunk, Py_ssize_t p) noexcept nogil:
+    """The strip that starts with page p or, past the last page, the next chunk's first."""
+    cdef const Matrix* matrix = chunk.matrix
+    cdef Py_ssize_t row = chunk.first_row, stride = matrix.first.stride
+    if p == chunk.ranker.n_pages:
+        p, row = 0, row + CHUNK
+    cdef const char* data = column_of(matrix, chunk.ranker.pages[p].used).data + row * stride
+    return Ahead(data, stride, min(STRIP << 2 << matrix.first.wide, stride), min(CHUNK, matrix.n_rows - row))
+
+
+cdef inline void prefetch_rows(Ahead* ahead, Py_ssize_t most) noexcept nogil:
+    cdef Py_ssize_t _row, line, n = min(most, ahead.n_rows)
+    for _row in range(n):
+        for line in range((ahead.n_bytes + LINE - 1) // LINE):
+            prefetch_far(ahead.data + line * LINE + LINE - 1)
+        ahead.data += ahead.stride
+    ahead.n_rows -= n
 
 
 cdef void rank_strip(Chunk* chunk, Py_ssize_t p, Py_ssize_t end) noexcept nogil:
@@ -231,17 +125,24 @@ cdef void rank_strip(Chunk* chunk, Py_ssize_t p, Py_ssize_t end) noexcept nogil:
     cdef part slices[16 * CHUNK_PARTS]
     width = n_columns if n_columns <= STRIP else width
     first = min(first, n_columns - width)
-    cdef const char* data = matrix.first.data + chunk.first_row * matrix.first.stride
-    if matrix.first.wide:
-        strip_keys(chunk, <const double*>data + first, width)
-    else:
-        strip_keys(chunk, <const float*>data + first, width)
+    cdef Py_ssize_t pitch = matrix.first.stride
+    cdef const char* floats = matrix.first.data + chunk.first_row * pitch + first * matrix.column_stride
+    chunk.inexact = False
+    if width < 4 or not pitch % CONFLICTING or not is_ready(chunk, matrix.first.wide):
+        if matrix.first.wide:
+            round_strip(chunk, <const double*>floats, width)
+        else:
+            round_strip(chunk, <const float*>floats, width)
+        floats, pitch = <const char*>chunk.floats, 4 * width
+    cdef Ahead ahead = following_strip(chunk, end)
+    cdef Py_ssize_t rows_per_page = (ahead.n_rows + end - p - 1) // (end - p)
     for p in range(p, end):
+        prefetch_rows(&ahead, rows_per_page)
         column = position_of(matrix, pages[p].used) - first
         if column >= sliced + 4:
-            sliced = column
-            for j in range(CHUNK_PARTS):
-                slice_keys(chunk.keys + j * PART_BYTES * width + column, width, 16 * width, 16,
+            sliced = max(min(column, width - 4), 0)
+            for j in range(parts_of(chunk.n_rows)):
+                slice_keys(floats + j * PART_BYTES * pitch + 4 * sliced, pitch, 16 * pitch, 16,
                            slices + 16 * j)
         search(chunk, p, slices + 4 * (column - sliced))
 
@@ -266,12 +167,13 @@ cdef void rank_rows(Chunk* chunk) noexcept nogil:
         p = end
 
 
-cdef void rank_dense(const Ranker* ranker, const Job* job, uint8_t* ranks, int32_t* keys) noexcept nogil:
-    """The input is read in the order in which it lies."""
+cdef void rank_dense(const Ranker* ranker, const Job* job, uint8_t* ranks, float* floats) noexcept nogil:
     cdef const Matrix* matrix = job.matrix
     cdef bint by_rows = not matrix.columns and llabs(matrix.first.stride) > llabs(matrix.column_stride)
-    cdef Chunk chunk = Chunk(ranker, matrix, 0, 0, NULL, keys, False)
+    cdef Chunk chunk = Chunk(ranker, matrix, ranker.exact, 0, 0, NULL, floats, False)
     cdef Py_ssize_t done, end, p = 0
+    if matrix.flush:
+        chunk.search = ranker.flushing
     while p < ranker.n_pages:
         done, end = 0, ranker.n_pages if by_rows else ranker.first_page[ranker.pages[p].used + 1]
         while done < job.n_rows:
@@ -283,6 +185,12 @@ cdef void rank_dense(const Ranker* ranker, const Job* job, uint8_t* ranks, int32
                 rank_columns(&chunk, p, end)
             done += CHUNK
         p = end
+
+
+cdef inline uint8_t exact_rank(const Ranker* ranker, const Page* page, double x) noexcept nogil:
+    if x != x:
+        return (1 << page.levels) - 1
+    return count_bounds(ranker.exact.bounds + page.first_bound, page.n_bounds, x)
 
 
 cdef void rank_sparse(const Ranker* ranker, const Job* job, uint8_t* ranks) noexcept nogil:

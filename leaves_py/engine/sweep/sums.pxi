@@ -42,7 +42,7 @@ cdef inline void add_sized(real* sums, const uint8_t* codes, const real* values,
 
 
 cdef inline bint is_size(int size, int known, int width) noexcept nogil:
-    return TABLE_STEP <= known and known * width <= MOST_LEAF_BYTES and size == known
+    return TABLE_STEP <= known and size == known <= (MOST_FLOATS if width == 4 else MOST_DOUBLES)
 
 
 cdef void add_by_shuffles(real* sums, const uint8_t* codes, const real* values, Py_ssize_t pitch, int n_trees,
@@ -63,16 +63,22 @@ cdef void add_by_shuffles(real* sums, const uint8_t* codes, const real* values, 
 cdef inline void add_held(real* sums, const uint8_t* codes, const real** tables, int n_trees,
                           Py_ssize_t n_rows) noexcept nogil:
     cdef const real* table[HELD]
-    cdef Py_ssize_t row
-    cdef real total
-    cdef int j
+    cdef real total[4]
+    cdef Py_ssize_t i
+    cdef size_t four
+    cdef int j, k
     for j in range(n_trees):
         table[j] = tables[j]
-    for row in range(n_rows):
-        total = sums[row]
+    for i in range((n_rows + 3) >> 2):
+        for k in range(4):
+            total[k] = sums[4 * i + k]
         for j in range(n_trees):
-            total += table[j][codes[j * CODE_BYTES + row]]
-        sums[row] = total
+            four = (<const uint32_t*>(codes + j * CODE_BYTES))[i]  # loads are what limits this loop
+            for k in range(4):
+                total[k] += table[j][four >> 8 * k & 255]
+                SETTLE(total[k])  # or it is vectorised, which is slower
+        for k in range(4):
+            sums[4 * i + k] = total[k]
 
 
 cdef void add_by_loads(real* sums, const uint8_t* codes, const real** tables, int n_trees,

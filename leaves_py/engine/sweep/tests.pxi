@@ -1,5 +1,4 @@
-# From ranks to a *plane* for each test: one bit for each row of a block. A plane is `parts` vectors, fewer
-# for a small block.
+# From ranks to a plane for each test.
 
 cdef struct Tests:
     Ranker ranker
@@ -10,143 +9,123 @@ cdef struct Tests:
     Py_ssize_t n_xors, n_planes
 
 
-cdef inline part* plane_at(part* planes, size_t eighths, int parts) noexcept nogil:
-    return <part*>(<char*>planes + eighths * (parts * PART_BYTES // 8))
-
-
-cdef inline void swap_bits(part* a, part* b, int by, uint64_t word) noexcept nogil:
-    cdef part keep = filled(word), moved
-    if FAST_CHOOSE:
-        moved = choose(keep, a[0], b[0] << by)
-        b[0] = choose(keep, a[0] >> by, b[0])
-        a[0] = moved
-    else:
-        moved = ((a[0] >> by) ^ b[0]) & keep
-        b[0] ^= moved
-        a[0] ^= moved << by
-
-
-cdef inline void transpose(part* p) noexcept nogil:
-    """Bit j of a byte of p[k] trades places with bit k of that byte of p[j]: planes to bytes, or back."""
-    cdef int i
-    for i in range(4):
-        swap_bits(p + i, p + i + 4, 4, 0x0F0F0F0F0F0F0F0FULL)
-    for i in range(4):
-        swap_bits(p + i + (i & 2), p + i + (i & 2) + 2, 2, 0x3333333333333333ULL)
-    for i in range(4):
-        swap_bits(p + 2 * i, p + 2 * i + 1, 1, 0x5555555555555555ULL)
-
-
-cdef inline void at_least(const part* bits, part* table, int parts) noexcept nogil:
-    """table[i] is "the number in these four bit planes is at least i", for i from 0 to 16."""
+cdef inline void at_least(const part* bits, uint8_t* table, int w, int width, part among) noexcept nogil:
+    """Plane i is "the number in these four bit planes is at least i", for i from 0 to 16."""
     cdef part low[4]
     cdef part high[5]
     cdef int i
     low[0], low[1], low[2], low[3] = ~filled(0), bits[1] | bits[0], bits[1], bits[1] & bits[0]
-    high[0], high[1], high[2], high[3] = ~filled(0), bits[3] | bits[2], bits[3], bits[3] & bits[2]
-    high[4] = filled(0)
+    high[0], high[1], high[2] = among, among & (bits[3] | bits[2]), among & bits[3]
+    high[3], high[4] = high[2] & bits[2], filled(0)
     for i in range(16):
-        table[i * parts] = high[(i >> 2) + 1] | (high[i >> 2] & low[i & 3])
-    table[16 * parts] = filled(0)
+        put(table, 8 * i, w, width, high[(i >> 2) + 1] | (high[i >> 2] & low[i & 3]))
+    put(table, 8 * 16, w, width, filled(0))
 
 
-cdef inline void fill_tables(const part* ranks, int levels, part* tables, int parts) noexcept nogil:
+cdef inline void fill_tables(const uint8_t* ranks, int levels, uint8_t* tables, int width) noexcept nogil:
+    cdef uint8_t* high = tables + TABLE_PLANES * width
+    cdef uint8_t* high_numbers = high + TABLE_PLANES * width
     cdef part bits[8]
     cdef part number
-    cdef part* high
     cdef int w, k, top = (1 << levels) - 1
-    for w in range(parts):
+    for w in range(parts_of(width)):
         for k in range(8):
-            bits[k] = ranks[k * parts + w]
+            bits[k] = get(ranks, 8 * k, w, width)
         transpose(bits)
-        high = tables + TABLE_PLANES * parts + w
-        at_least(bits, tables + w, parts)
+        at_least(bits, tables, w, width, ~filled(0))
         if levels <= LOW_BITS:
-            high[0], high[parts] = ~filled(0), filled(0)
-            high[TABLE_PLANES * parts], high[(TABLE_PLANES + 1) * parts] = ~tables[top * parts + w], filled(0)
+            put(high, 0, w, width, ~filled(0))
+            put(high_numbers, 0, w, width, ~get(tables, 8 * top, w, width))
+            put(high, 8, w, width, filled(0))
+            put(high_numbers, 8, w, width, filled(0))
         else:
-            at_least(bits + LOW_BITS, high, parts)
-            number = ~(high[(top >> LOW_BITS) * parts] & tables[15 * parts + w])
-            for k in range(TABLE_PLANES):
-                high[(TABLE_PLANES + k) * parts] = high[k * parts] & number
+            at_least(bits + LOW_BITS, high, w, width, ~filled(0))
+            number = ~(get(high, 8 * (top >> LOW_BITS), w, width) & bits[0] & bits[1] & bits[2] & bits[3])
+            at_least(bits + LOW_BITS, high_numbers, w, width, number)
 
 
-cdef inline void compare(const part* tables, const Test* test, Py_ssize_t n, part* out,
-                         int parts) noexcept nogil:
+cdef inline void compare(const uint8_t* tables, const Test* test, Py_ssize_t n, uint8_t* out,
+                         int width) noexcept nogil:
     """A rank is at least c if its high bits are above c's, or reach them while its low bits do too."""
-    cdef const part* high
-    cdef const part* low
+    cdef size_t high, low
     cdef Py_ssize_t i
     cdef int w
     for i in range(n):
-        high, low = tables + test[i].high * parts, tables + test[i].low * parts
-        for w in range(parts):
-            out[i * parts + w] = high[parts + w] | (high[w] & low[w])
+        high, low = test[i].high, test[i].low
+        for w in range(parts_of(width)):
+            put(out, 8 * i, w, width, get(tables + width, high, w, width)
+                | (get(tables, high, w, width) & get(tables, low, w, width)))
 
 
-cdef inline void make_set(part* planes, const uint32_t* terms, Py_ssize_t n, part* out,
-                          int parts) noexcept nogil:
+cdef inline void make_set(const uint8_t* planes, const uint32_t* terms, Py_ssize_t n, uint8_t* out,
+                          int width) noexcept nogil:
     """The XOR of n planes, n being a multiple of four."""
     cdef part total[PARTS]
     cdef const uint32_t* end = terms + n
     cdef int w, j
-    for w in range(parts):
+    for w in range(parts_of(width)):
         total[w] = filled(0)
     while terms < end:
         for j in range(4):
-            for w in range(parts):
-                total[w] ^= plane_at(planes, terms[j], parts)[w]
+            for w in range(parts_of(width)):
+                total[w] ^= get(planes, terms[j], w, width)
         terms += 4
-    for w in range(parts):
-        out[w] = total[w]
+    for w in range(parts_of(width)):
+        put(out, 0, w, width, total[w])
 
 
-cdef inline void look_up_sized(const part* ranks, const uint8_t* table, int size, part* out,
-                               int parts) noexcept nogil:
-    cdef part bits[8]
-    cdef int w, k
-    for w in range(parts):
-        for k in range(8):
-            bits[k] = look_up(table, size, ranks[k * parts + w])
-        transpose(bits)
-        for k in range(8):
-            out[k * parts + w] = bits[k]
+cdef void look_up_sets(part* bits, const uint8_t* table, int size) noexcept nogil:
+    """From eight vectors of ranks to the bytes that a table gives them: a bit for each of eight sets."""
+    cdef int k
+    for k in range(8):
+        if size <= TABLE_STEP:
+            bits[k] = look_up(table, TABLE_STEP, bits[k])
+        elif size <= 32:
+            bits[k] = look_up(table, 32, bits[k])
+        elif size <= 64:
+            bits[k] = look_up(table, 64, bits[k])
+        elif size <= 128:
+            bits[k] = look_up(table, 128, bits[k])
+        else:
+            bits[k] = look_up(table, 256, bits[k])
 
 
-cdef void look_up_sets(const part* ranks, const uint8_t* table, int size, part* out,
-                       int parts) noexcept nogil:
-    """Eight planes from a table that gives each rank a bit for each."""
-    if size <= TABLE_STEP:
-        look_up_sized(ranks, table, TABLE_STEP, out, parts)
-    elif size <= 32:
-        look_up_sized(ranks, table, 32, out, parts)
-    elif size <= 64:
-        look_up_sized(ranks, table, 64, out, parts)
-    elif size <= 128:
-        look_up_sized(ranks, table, 128, out, parts)
-    else:
-        look_up_sized(ranks, table, 256, out, parts)
-
-
-cdef inline void make_planes(const Tests* tests, const uint8_t* ranks, part* tables, part* planes,
-                             int parts) noexcept nogil:
+cdef inline void planes_of_width(const Tests* tests, const uint8_t* ranks, uint8_t* tables, uint8_t* planes,
+                                 int width) noexcept nogil:
     cdef const Page* pages = tests.ranker.pages
     cdef const Test* comparison = tests.comparisons
     cdef const uint8_t* table = tests.set_tables
-    cdef part* out = planes + parts
+    cdef uint8_t* out = planes + width
+    cdef part bits[8]
     cdef Py_ssize_t i, n, _table
-    memset(planes, 0, parts * PART_BYTES)
+    cdef int w, k
+    memset(planes, 0, width)
     for i in range(tests.ranker.n_pages):
-        if pages[i].n_tests:
-            fill_tables(<const part*>(ranks + i * BLOCK), pages[i].levels, tables, parts)
-            compare(tables, comparison, pages[i].n_tests, out, parts)
-            comparison += pages[i].n_tests
-            out += pages[i].n_tests * parts
+        n = pages[i].n_tests
+        if n:
+            fill_tables(ranks + i * BLOCK, pages[i].levels, tables, width)
+            compare(tables, comparison, n, out, width)
+            comparison += n
+            out += n * width
     for i in range(tests.ranker.n_pages if SHUFFLES else 0):
         for _table in range(pages[i].n_set_tables):
-            look_up_sets(<const part*>(ranks + i * BLOCK), table, 1 << pages[i].levels, out, parts)
+            for w in range(parts_of(width)):
+                for k in range(8):
+                    bits[k] = get(ranks + i * BLOCK, 8 * k, w, width)
+                look_up_sets(bits, table, 1 << pages[i].levels)
+                put_transposed(out, w, width, bits)
             table += 1 << pages[i].levels
-            out += 8 * parts
+            out += 8 * width
     for i in range(tests.n_xors):
         n = tests.term_starts[i + 1] - tests.term_starts[i]
-        make_set(planes, tests.terms + tests.term_starts[i], n, out + i * parts, parts)
+        make_set(planes, tests.terms + tests.term_starts[i], n, out + i * width, width)
+
+
+cdef void make_planes(const Tests* tests, const uint8_t* ranks, uint8_t* tables, uint8_t* planes,
+                      int width) noexcept nogil:
+    if width == 16:
+        planes_of_width(tests, ranks, tables, planes, 16)
+    elif width == 32:
+        planes_of_width(tests, ranks, tables, planes, 32)
+    else:
+        planes_of_width(tests, ranks, tables, planes, 64)

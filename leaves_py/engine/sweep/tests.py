@@ -1,4 +1,4 @@
-"""How a stage of the sweep makes one plane for each distinct test (see ranks.pxi and tests.pxi)."""
+"""How a stage of the sweep makes one plane for each distinct test (see search.pxi and tests.pxi)."""
 
 from typing import NamedTuple
 
@@ -6,7 +6,7 @@ import numpy as np
 
 from leaves_py.engine import _plans
 from leaves_py.engine._plans import LOW_BITS, TABLE_PLANES
-from leaves_py.engine.layout import Abilities, for_look_up, records, sliced
+from leaves_py.engine.layout import Abilities, for_look_up, records
 from leaves_py.engine.pages import Pages, paged, set_terms, sets_of, used_by
 from leaves_py.forest.arrays import Array, aligned_zeros, owners, ranges, starts_of
 from leaves_py.forest.forest import Forest
@@ -16,12 +16,17 @@ OVERRUN = 64  # bytes that a vector may read past a table
 FEW_TERMS = 4  # and one for each piece of a page's table: as dear to XOR as to look up
 
 
+class Search(NamedTuple):
+    bounds: Array
+    pivots: Array
+
+
 class Tests(NamedTuple):
     """Planes come in this order: zeros, comparisons, sets by tables, and sets by XOR."""
 
     pages: Array
-    bounds: Array
-    pivots: Array
+    exact: Search
+    flushing: Search
     first_page: Array
     comparisons: Array
     set_tables: Array
@@ -65,21 +70,22 @@ def tests_of(forest: Forest, splits: Array, abilities: Abilities) -> tuple[Tests
     term_starts, terms, set_plane = _xors(owner[kept], planes[len(plain) :][kept], n_sets, n_planes)
     plane = np.empty(len(splits), np.int64)
     plane[~is_set], plane[is_set] = planes[: len(plain)], set_plane[set_number]
-    first_pivot, pivots = _search_trees(pages, levels, abilities)
     table = records(
         "Page",
         used=pages.used,
         first_bound=pages.starts[:-1],
         n_bounds=np.diff(pages.starts),
         levels=levels,
-        first_pivot=first_pivot,
+        first_pivot=starts_of(1 << levels)[:-1],
         n_tests=n_tests,
         n_set_tables=n_set_tables,
     )
     first_page = np.searchsorted(pages.used, np.arange(len(forest.used_features) + 1)).astype(np.int32)
     n_planes += len(term_starts) - 1
     made = comparisons, set_tables, term_starts, terms, n_planes
-    return Tests(table, pages.bounds, pivots, first_page, *made), plane
+    exact, flush = _search(table, pages.bounds, abilities), forest.reading.flush
+    flushing = _search(table, _flushed(pages.bounds, flush), abilities) if flush else exact
+    return Tests(table, exact, flushing, first_page, *made), plane
 
 
 def _distinct_sets(forest: Forest, splits: Array, sets: Array) -> tuple[Array, Array, Array, Array]:
@@ -104,7 +110,8 @@ def _comparisons(pages: Pages, chosen: Array, nan_left: Array) -> tuple[Array, A
     before, made = starts_of(needed), np.flatnonzero(needed)
     counts = np.diff(before[2 * pages.starts])
     high, low = np.divmod((made >> 1) - np.repeat(pages.starts[:-1], counts) + 1, 1 << LOW_BITS)
-    return records("Test", high=TABLE_PLANES * (1 + (made & 1)) + high, low=low), counts, before[wanted]
+    high += TABLE_PLANES * (1 + (made & 1))
+    return records("Test", high=8 * high, low=8 * low), counts, before[wanted]
 
 
 def _table_bits(page: Array, n_pages: int) -> tuple[Array, Array]:
@@ -143,20 +150,14 @@ def _xors(owner: Array, planes: Array, n_sets: int, first_plane: int) -> tuple[A
     return starts.astype(np.int32), terms, set_plane
 
 
-def _search_trees(pages: Pages, levels: Array, abilities: Abilities) -> tuple[Array, Array]:
-    """Where each page's pivots start, and the pivots: signed keys in heap order, from index 1."""
-    sizes, firsts = np.diff(pages.starts), starts_of(1 << levels)
-    rank = ranges(np.ones_like(sizes), sizes)
-    in_heap = (np.repeat(1 << levels, sizes) + rank) // (2 * (rank & -rank))
-    pivots = aligned_zeros(firsts[-1] + OVERRUN, np.uint32)
-    pivots[:] = 0xFFFFFFFE  # only NaN is above
-    pivots[np.repeat(firsts[:-1], sizes) + in_heap] = _plans.pivot_keys(pages.bounds)
-    pivots ^= np.uint32(0x80808080 if abilities.shuffles else 0x80000000)
-    for level in np.unique(levels) if abilities.shuffles else ():
-        own = firsts[:-1][levels == level, None] + np.arange(1 << level)
-        slices = sliced(pivots[own]).copy()
-        for depth in range(level):
-            part = slices[..., 1 << depth : 2 << depth]
-            part[...] = for_look_up(part, abilities)
-        pivots[own] = slices.reshape(len(own), -1).view(np.uint32)
-    return firsts[:-1], pivots
+def _flushed(bounds: Array, flush: float) -> Array:
+    """Boundaries that give a value the rank that it would have if those up to `flush` in size were zero."""
+    return np.where(
+        np.abs(bounds) <= flush, np.where(bounds > 0, np.nextafter(flush, np.inf), -flush), bounds
+    )
+
+
+def _search(pages: Array, bounds: Array, abilities: Abilities) -> Search:
+    pivots = aligned_zeros(int((1 << pages["levels"]).sum()) + OVERRUN, np.uint32)
+    _plans.fill_pivots(pages, bounds, abilities.shuffles, abilities.table_step * abilities.chained, pivots)
+    return Search(bounds, pivots)
