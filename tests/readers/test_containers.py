@@ -276,6 +276,10 @@ def test_the_remedies_for_a_wrapper_that_stops_predicting_early(tmp_path):
         assert_array_equal(leaves_py.load(harmless).predict(X, raw=True), harmless.predict(X, raw_score=True))
     wrapper = lightgbm.LGBMClassifier(n_estimators=15, **stop).fit(X, Y > 20)
     joblib.dump(wrapper, path := tmp_path / "model")
-    models = [followed(path), followed(wrapper), leaves_py.load(wrapper.set_params(pred_early_stop=False))]
+    models = [
+        followed(path),
+        followed({"in": wrapper}),
+        leaves_py.load(wrapper.set_params(pred_early_stop=False)),
+    ]
     for model in models:
         assert_array_equal(model.predict(X, raw=True), wrapper.predict(X, raw_score=True))

@@ -50,10 +50,11 @@ def _refuse_early_stop(model: Part, ensemble: Ensemble) -> None:
     period, forest = _value(given, "pred_early_stop_freq") or 10, ensemble.forest
     in_time = not isinstance(period, int) or period < (forest.best_iterations or forest.n_iterations)
     if in_time and ensemble.head.objective.partition(" ")[0] in _MAY_STOP_EARLY:
+        # Inside a pipeline or wrapper, the Booster alone would be another model.
+        alone = f", or load its Booster: `model = leaves_py.load(leaves_py.unpack({model.key})['_Booster'])`"
         raise ModelError(
             f"the {model.path} has pred_early_stop, so it scores each row with only some of its trees. To "
-            "use them all, call `set_params(pred_early_stop=False)` on it, or load its Booster: "
-            "`model = leaves_py.load(leaves_py.unpack(source)['_Booster'])`."
+            f"use them all, call `set_params(pred_early_stop=False)` on it{'' if model.parent else alone}."
         )
 
 

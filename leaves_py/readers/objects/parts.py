@@ -19,7 +19,7 @@ from leaves_py.readers.objects import frames, ndarrays, times, values
 from leaves_py.readers.objects.records import Global, Key, Record
 from leaves_py.runtime.lazy import cached_property
 
-__all__ = ["Budget", "Part", "Source"]
+__all__ = ["Budget", "Part"]
 
 _BYTES_A_PART, _BYTES_A_FIELD = 64, 16
 
@@ -32,9 +32,6 @@ _ANSWERING = re.compile(
 )
 _VERSION = re.compile(r"([0-9]{1,4})\.([0-9]{1,4})(?:\.([0-9]{1,4}))?")
 _PLAIN = {str, int, float, bool, list, tuple, dict, type(None)}
-
-
-Source = Budget
 
 
 class Part:
@@ -63,10 +60,6 @@ class Part:
 
     def __repr__(self) -> str:
         return f"<part: {self.class_name}>"
-
-    @property
-    def source(self) -> Budget:
-        return self.budget
 
     @property
     def path(self) -> str:

@@ -63,7 +63,7 @@ def read_gradient(model: Part) -> Ensemble:
     per_round = stages.array("O", 2).shape[1]
     if not (members := stages.items()):
         raise model.damaged("has no trees")
-    nodes, values = read_trees(members, model.source)
+    nodes, values = read_trees(members, model.budget)
     value = model.field("learning_rate").number() * values[:, 0, :1]
     trees = nodes.trees(value, known_codes(model, schema), per_round)
     by_score = model.release() >= (1, 4) or link == _HALF_LOGIT
@@ -76,7 +76,7 @@ def read_histogram(model: Part) -> Ensemble:
     rounds = [stage.items() for stage in stages.items()]
     if len({len(trees) for trees in rounds}) != 1 or not rounds[0]:
         raise stages.damaged("does not have the same number of trees in each round")
-    nodes, value = read_predictors([tree for trees in rounds for tree in trees], model.source)
+    nodes, value = read_predictors([tree for trees in rounds for tree in trees], model.budget)
     per_round = len(rounds[0])
     if schema.labels_by_position:
         columns, starts = categorical_first(model, schema), np.zeros(len(rounds) * per_round, np.int64)

@@ -8,7 +8,7 @@ from leaves_py.errors import ModelError
 from leaves_py.forest.arrays import Array, owners, ranges, starts_of
 from leaves_py.forest.limits import MAX_SET_BYTES
 from leaves_py.forest.trees import set_boundaries
-from leaves_py.readers.objects.parts import Source
+from leaves_py.readers.objects.parts import Budget
 from leaves_py.readers.sklearn.features import BITSET_SIZE
 
 _PAIRS_AT_ONCE = 1 << 20
@@ -21,7 +21,7 @@ def category_sets(
     hashed: Array,
     missing_left: Array,
     known: Mapping[int, Array],
-    source: Source,
+    budget: Budget,
 ) -> tuple[Array, Array]:
     """``set_starts`` and ``set_bounds``: at each split, the known codes that do not go where NaN goes."""
     if not len(feature):
@@ -37,7 +37,7 @@ def category_sets(
             f"the categorical splits test {n_pairs:,} categories in all; the limit is {MAX_SET_BYTES:,}. "
             "Train with fewer categories or smaller trees."
         )
-    source.spend(n_pairs)
+    budget.spend(n_pairs)
 
     counts, bounds = [], []
     step = max(1, _PAIRS_AT_ONCE // max(1, int(sizes.max())))

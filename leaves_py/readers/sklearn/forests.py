@@ -19,12 +19,12 @@ from leaves_py.readers.sklearn.nodes import NodeList, read_trees
 
 
 def read_regressor(model: Part) -> Ensemble:
-    nodes, values = read_trees(_members(model), model.source)
+    nodes, values = read_trees(_members(model), model.budget)
     return _average(model, nodes, values[:, :, 0], objective=model.field("criterion").text())
 
 
 def read_classifier(model: Part) -> Ensemble:
-    nodes, values = read_trees(_members(model), model.source)
+    nodes, values = read_trees(_members(model), model.budget)
     if model.release() < (1, 4):  # the leaves hold weighted counts
         totals = values.sum(axis=2, keepdims=True)
         values /= np.where(totals == 0, 1.0, totals)
@@ -48,7 +48,7 @@ def read_classifier(model: Part) -> Ensemble:
 
 
 def read_isolation(model: Part) -> Ensemble:
-    nodes, _ = read_trees(_members(model), model.source)
+    nodes, _ = read_trees(_members(model), model.budget)
     nodes.gain = None  # the trees are grown on random targets
     release, n_features = model.release(), read_schema(model, "float32").n_features
     if release >= (0, 19) and model.field("_max_features").count() != n_features:

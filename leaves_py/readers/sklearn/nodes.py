@@ -9,7 +9,7 @@ import numpy as np
 from leaves_py.errors import ModelError
 from leaves_py.forest.arrays import Array, owners, starts_of
 from leaves_py.forest.trees import Nodes, Trees, above, from_nodes, run_of
-from leaves_py.readers.objects.parts import Part, Source
+from leaves_py.readers.objects.parts import Budget, Part
 from leaves_py.readers.sklearn.categories import category_sets
 from leaves_py.readers.sklearn.features import BITSET_SIZE
 
@@ -48,7 +48,7 @@ class NodeList:
 
     tables: NodeRecords
     links: Nodes
-    source: Source
+    budget: Budget
     # One item for each split:
     feature: Array
     boundary: Array  # numbers below it go left
@@ -84,7 +84,7 @@ class NodeList:
             hashed=self.kind[sets] == _HASHED,
             missing_left=self.missing_left[sets],
             known=known,
-            source=self.source,
+            budget=self.budget,
         )
         # Unknown codes go with the missing values. Making that the left side keeps every set finite.
         turned = sets[~self.missing_left[sets]]
@@ -108,7 +108,7 @@ class NodeList:
         )
 
 
-def read_trees(estimators: list[Part], source: Source) -> tuple[NodeList, Array]:
+def read_trees(estimators: list[Part], budget: Budget) -> tuple[NodeList, Array]:
     """The nodes of decision trees, and their leaves' values: (leaves, targets, classes)."""
     trees = [estimator.field("tree_") for estimator in estimators]
     tables = NodeRecords([tree.field("nodes") for tree in trees])
@@ -139,7 +139,7 @@ def read_trees(estimators: list[Part], source: Source) -> tuple[NodeList, Array]
     nodes = NodeList(
         tables=tables,
         links=links,
-        source=source,
+        budget=budget,
         feature=tables.column("feature", np.int32)[splits],
         boundary=above(threshold),
         missing_left=missing_left,
@@ -151,7 +151,7 @@ def read_trees(estimators: list[Part], source: Source) -> tuple[NodeList, Array]
     return nodes, _leaf_values(trees, nodes)
 
 
-def read_predictors(predictors: list[Part], source: Source) -> tuple[NodeList, Array]:
+def read_predictors(predictors: list[Part], budget: Budget) -> tuple[NodeList, Array]:
     """The nodes of HistGradientBoosting's trees, and their leaves' values: (leaves, 1)."""
     tables = NodeRecords([predictor.field("nodes") for predictor in predictors])
     left = np.where(tables.column("is_leaf", np.bool_), np.int32(-1), tables.column("left", np.int32))
@@ -173,7 +173,7 @@ def read_predictors(predictors: list[Part], source: Source) -> tuple[NodeList, A
     nodes = NodeList(
         tables=tables,
         links=links,
-        source=source,
+        budget=budget,
         feature=tables.column("feature_idx", np.int32)[splits],
         boundary=boundary,
         missing_left=missing_left,
