@@ -1,6 +1,5 @@
 """Has the library that trained a model load its file, for ``leaves-py bench`` to compare with."""
 
-import gzip
 import importlib
 import io
 import tempfile
@@ -10,10 +9,10 @@ from typing import Any, NamedTuple
 
 from leaves_py.forest.arrays import Array
 from leaves_py.forest.ensemble import Ensemble
-from leaves_py.forest.storage import MAGIC
+from leaves_py.readers.budget import Budget
+from leaves_py.readers.detect import File
 
 _MODULES = {"xgboost": "xgboost", "lightgbm": "lightgbm", "catboost": "catboost", "scikit-learn": "sklearn"}
-_PICKLES = (b"\x80", b"ccopy_reg", b"(", b"x", b"BZh", b"\xfd7zXZ", b"]\0\0", b"\x04\x22\x4d\x18")
 
 
 class Unavailable(Exception):
@@ -28,11 +27,12 @@ class Trainer(NamedTuple):
 
 
 def load_trainer(ensemble: Ensemble, data: bytes, threads: int, trust_pickle: bool) -> Trainer:
-    data = gzip.decompress(data) if data.startswith(b"\x1f\x8b") else data
-    if data.startswith(MAGIC):
+    file = File(data, Budget(len(data)))
+    if file.name == "leaves model":
         raise Unavailable("no trainer reads a .leaves file; give the original to compare")
+    if not (pickled := file.name == "pickle") and file.holds == "objects":
+        raise Unavailable(f"no trainer reads a {file.name}; give the model's own file or a pickle to compare")
     trainer = ensemble.head.trainer if ensemble.is_bare else "scikit-learn"
-    pickled = data.startswith(_PICKLES) or trainer == "scikit-learn"
     if pickled and not trust_pickle:
         raise Unavailable("the trainer would run the code in this pickle; pass --trust-pickle to allow that")
     try:
@@ -42,7 +42,7 @@ def load_trainer(ensemble: Ensemble, data: bytes, threads: int, trust_pickle: bo
     name = f"{trainer} {library.__version__}"
     adapt = {"xgboost": _xgboost, "lightgbm": _lightgbm, "catboost": _catboost}.get(trainer, _sklearn)
     try:
-        source = importlib.import_module("joblib").load(io.BytesIO(data)) if pickled else data
+        source = importlib.import_module("joblib").load(io.BytesIO(file.data)) if pickled else file.data
         source = getattr(source, "best_estimator_", source)
         return adapt(library, source, ensemble, threads)._replace(name=name)
     except Exception as error:
