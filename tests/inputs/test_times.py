@@ -68,7 +68,7 @@ def test_as_labels_that_the_user_gives(name):
 def test_scikit_learn_counts_times_that_are_its_only_features(name):
     frame = pd.DataFrame({"when": COLUMNS[name]})
     theirs = RandomForestRegressor(3).fit(frame, Y)
-    for rows in (frame, frame.assign(other="ignored"), frame["when"].values[:, None]):
+    for rows in (frame, frame.assign(other="ignored"), np.asarray(pa.array(frame["when"]))[:, None]):
         assert_array_equal(leaves_py.load(theirs).predict(rows), theirs.predict(frame))
 
 

@@ -172,6 +172,26 @@ def test_nan_follows_the_release_that_saved_the_estimator(release, name, takes_n
         assert np.isfinite(model.predict(np.full(model.n_features, np.nan))).all()
 
 
+@pytest.mark.parametrize("dtype", ["f4", "f8"])
+def test_nan_is_found_in_any_place_and_layout(dtype):
+    X, score = data()
+    model, X = leaves_py.load(GradientBoostingRegressor(**FEW).fit(X, score)), X[:21].astype(dtype)
+    X[:8, 0] = np.inf * np.array([1, -1]).repeat(4)
+    layouts = (
+        np.array,
+        np.asfortranarray,
+        lambda X: X.repeat(2, 1)[::-1, ::2],
+        lambda X: X.T.repeat(2, 1).T[:41],
+    )
+    for layout in layouts:
+        assert np.isfinite(model.predict(layout(X))).all()
+        for place in range(X.size):
+            holed = X.copy()
+            holed.flat[place] = np.nan
+            with pytest.raises(InputError, match=f"feature {place % X.shape[1]} is nan"):
+                model.predict(layout(holed))
+
+
 def test_an_isolation_forest_keeps_its_offset():
     X, _ = data()
     fitted = IsolationForest(contamination=0.1, **FEW).fit(X)

@@ -9,6 +9,7 @@ import lightgbm
 import numpy as np
 import pandas as pd
 import pytest
+import xgboost
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 
@@ -58,6 +59,13 @@ def test_lightgbms_later_rounds(settings):
     rounds = {"start_iteration": 3, "num_iteration": 4}
     for text in (json.dumps(booster.dump_model(**rounds)), booster.model_to_string(**rounds)):
         assert_allclose(leaves_py.load(text.encode()).predict(X), booster.predict(X, **rounds), rtol=1e-15)
+
+
+@pytest.mark.parametrize("attributes", [{"best_score": "0.5"}, {"best_iteration": "None"}])
+def test_the_attributes_of_an_xgboost_booster_are_the_users(attributes):
+    booster = xgboost.train({"nthread": 1}, xgboost.DMatrix(X, Y), 3)
+    booster.set_attr(**attributes)
+    assert_array_equal(leaves_py.load(booster.save_raw()).predict(X), booster.inplace_predict(X))
 
 
 @pytest.mark.parametrize("ignored", [[1], [0, 3], [3]])

@@ -7,6 +7,7 @@ from cpython.ref cimport Py_INCREF
 from libc.math cimport INFINITY, NAN
 from libc.stdint cimport int8_t, int16_t, int32_t, int64_t, uint8_t, uint16_t, uint32_t, uint64_t
 from libc.stdlib cimport free, malloc
+from libc.string cimport memset
 
 from leaves_py.inputs.labels._coder cimport (
     Coder, Layout, code_of, code_of_float, code_of_integer, code_of_null, code_of_text
@@ -22,6 +23,7 @@ cnp.import_array()
 
 cdef enum:
     ROWS_WORTH_THE_GIL = 4096  # fewer are read faster than the lock changes hands
+    N_SUMS = 16
 
 ctypedef fused number:
     int8_t
@@ -67,15 +69,22 @@ cdef inline double null_in(const Chunk* chunk, Coder coder, Py_ssize_t row) exce
 
 
 cdef bint holds_nan(const cython.floating* values, Py_ssize_t n, Py_ssize_t step) noexcept nogil:
-    cdef Py_ssize_t i
-    cdef cython.floating found = 0  # of the values' own width, or the loop is not vectorised
-    if step == 1:
-        for i in range(n):
-            found = 1 if values[i] != values[i] else found
-    else:
-        for i in range(n):
-            found = 1 if values[i * step] != values[i * step] else found
-    return found != 0
+    """Sums are the quickest way to clear most values. But infinities can make NaN too, so they prove none."""
+    cdef cython.floating[N_SUMS] sums
+    cdef cython.floating total = 0
+    cdef Py_ssize_t i, j, first = 0
+    if step == 1 and n >= N_SUMS:
+        memset(sums, 0, sizeof(sums))
+        for i in range(n // N_SUMS):
+            for j in range(N_SUMS):
+                sums[j] += values[i * N_SUMS + j]
+        for j in range(N_SUMS):
+            total += sums[j]
+        first = n - n % N_SUMS if total == total else 0
+    for i in range(first, n):
+        if values[i * step] != values[i * step]:
+            return True
+    return False
 
 
 cdef void copy_numbers(const number* data, const Chunk* chunk, Span span) noexcept nogil:
@@ -266,11 +275,21 @@ cdef object view_of(Column column, int64_t start, int64_t stop):
     return view
 
 
-cdef bint view_holds_nan(cnp.ndarray view) noexcept:
-    cdef Py_ssize_t step = view.strides[0] // cnp.PyArray_ITEMSIZE(view)
-    if cnp.PyArray_TYPE(view) == cnp.NPY_DOUBLE:
-        return holds_nan(<const double*>view.data, view.shape[0], step)
-    return holds_nan(<const float*>view.data, view.shape[0], step)
+cpdef bint lacks_values(cnp.ndarray array) noexcept:
+    """Whether an aligned float array of one or two dimensions holds NaN."""
+    cdef int last = cnp.PyArray_NDIM(array) - 1, along = last
+    cdef Py_ssize_t line, size = cnp.PyArray_ITEMSIZE(array), n = cnp.PyArray_SIZE(array)
+    cdef Py_ssize_t n_lines = 1, step = 1
+    cdef const char* start
+    if not (cnp.PyArray_IS_C_CONTIGUOUS(array) or cnp.PyArray_IS_F_CONTIGUOUS(array)):
+        if array.shape[0] > 1 and abs(array.strides[0]) < abs(array.strides[last]):
+            along = 0
+        n_lines, n, step = n // array.shape[along], array.shape[along], array.strides[along] // size
+    for line in range(n_lines):
+        start = array.data + line * array.strides[last - along]
+        if holds_nan(<const double*>start, n, step) if size == 8 else holds_nan(<const float*>start, n, step):
+            return True
+    return False
 
 
 cdef int fill(double* out, int64_t n, double value) noexcept:
@@ -354,7 +373,7 @@ def read_block(Layout layout not None, list columns not None, int64_t start, int
             if place < 0 and not (coder.complete and stop > start):
                 continue
             view = view_of(source, start, stop)
-            if view is not None and not (coder.complete and view_holds_nan(view)):
+            if view is not None and not (coder.complete and lacks_values(view)):
                 if place >= 0:
                     block[place] = view
                 continue
@@ -367,20 +386,6 @@ def read_block(Layout layout not None, list columns not None, int64_t start, int
             values = block[place] = cnp.PyArray_EMPTY(1, shape, cnp.NPY_DOUBLE, False)
         read_feature(layout, feature, source, start, stop, <double*>values.data)
     return matrix if block is None else block
-
-
-def lacks_values(cnp.ndarray array not None):
-    """Whether a float array of one or two dimensions holds NaN."""
-    if cnp.PyArray_IS_C_CONTIGUOUS(array) or cnp.PyArray_IS_F_CONTIGUOUS(array):
-        if cnp.PyArray_TYPE(array) == cnp.NPY_DOUBLE:
-            return holds_nan(<const double*>array.data, cnp.PyArray_SIZE(array), 1)
-        return holds_nan(<const float*>array.data, cnp.PyArray_SIZE(array), 1)
-    if cnp.PyArray_NDIM(array) == 1:
-        return view_holds_nan(array)
-    for line in array if abs(array.strides[0]) > abs(array.strides[1]) else array.T:
-        if view_holds_nan(line):
-            return True
-    return False
 
 
 def count_copied(Layout layout not None, list columns not None):

@@ -244,7 +244,10 @@ cdef class Records:
     cdef object _short(self, object X):
         cdef PyObject* first
         cdef bint by_name = PyDict_CheckExact(X)
+        cdef Py_ssize_t position = 0
         if by_name and self.names is not None:
+            if PyDict_Next(X, &position, NULL, &first) and cnp.PyArray_CheckExact(<object>first):
+                return None  # most likely a dict of columns
             try:
                 return self._one_row(X, True)
             except InputError:  # the layout may be settled by columns

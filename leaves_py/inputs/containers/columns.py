@@ -114,7 +114,7 @@ def of_pandas(values: Any) -> AnyColumn:
     """The array behind a pandas column."""
     found: AnyColumn | None = None
     if isinstance(values, np.ndarray):
-        return of_numpy(values)
+        return from_numpy(values) or Converted(values, _native)
     if instance_of(values, "pandas", "Categorical"):
         labels = of_pandas(values.categories.array)
         dictionary = labels if isinstance(labels, Column) else labels.part(0, labels.length)

@@ -12,7 +12,7 @@ from leaves_py.forest.schema import Schema
 from leaves_py.inputs.containers import columns
 from leaves_py.inputs.containers.columns import AnyColumn
 from leaves_py.inputs.names import ABSENT, Names
-from leaves_py.inputs.values import BadValue, as_label, instance_of
+from leaves_py.inputs.values import instance_of
 from leaves_py.runtime.lazy import importing
 
 
@@ -26,6 +26,7 @@ class Frame(NamedTuple):
 class Frames:
     def __init__(self, names: Names, schema: Schema) -> None:
         self._names, self._schema, self._dropped = names, schema, schema.dropped
+        self._last_schema: tuple[Any, list[str], list[Any]] | None = None  # of Arrow, its names and metadata
 
     def split(self, X: Any) -> Frame | None:
         """None if X is no frame."""
@@ -58,7 +59,7 @@ class Frames:
                 positions[feature] = ABSENT
         return positions
 
-    def _each(self, keys: list[Any], column_at: Callable[[int], AnyColumn]) -> list[AnyColumn | None]:
+    def _each(self, keys: list[Any], column_at: Callable[[int], AnyColumn | None]) -> list[AnyColumn | None]:
         return [None if at == ABSENT else column_at(at) for at in self._read(self._names.in_frame(keys))]
 
     def _of_pandas(self, frame: Any) -> Frame:
@@ -73,7 +74,7 @@ class Frames:
     def _counts(self, frame: Any, keys: list[Any], array_at: Callable[[int], Any]) -> list[AnyColumn | None]:
         """If all columns hold dates or all durations, the counts of their finest unit."""
         positions = self._names.in_frame(keys)
-        if ABSENT in positions or not all(array_at(at).dtype.kind in "mM" for at in positions):
+        if not all(at != ABSENT and array_at(at).dtype.kind in "mM" for at in positions):
             return []
         try:
             counts = np.asarray(frame.iloc[:, list(positions)], self._schema.array_cast)
@@ -86,10 +87,10 @@ class Frames:
         return b"".join(map(columns.type_character, dtypes))
 
     def _of_arrow(self, table: Any) -> Frame:
-        schema = table.schema
-        found = self._each(
-            schema.names, lambda at: columns.of_arrow(table.column(at), schema.field(at).metadata)
-        )
+        if (last := self._last_schema) is None or not table.schema.equals(last[0], check_metadata=True):
+            last = self._last_schema = table.schema, table.schema.names, [f.metadata for f in table.schema]
+        _, keys, metadata = last
+        found = self._each(keys, lambda at: columns.of_arrow(table.column(at), metadata[at]))
         return Frame(found, table.num_rows, flush=False)
 
     def _of_records(self, array: Any) -> Frame:
@@ -102,7 +103,7 @@ class Frames:
         self._names.require()
         items = list(mapping.items())
         positions = self._read(self._names.in_named(list(mapping)))
-        found = {at: _column(*items[at]) for at in positions if at != ABSENT and not _is_scalar(items[at][1])}
+        found = {at: column for at in positions if at != ABSENT and (column := _column(*items[at]))}
         if not found:
             return None
         first, *others = found
@@ -112,28 +113,20 @@ class Frames:
                 key, length = items[at][0], found[at].length
                 cause = f"the column {key!r} has {length} rows, but {items[first][0]!r} has {n_rows}"
                 raise InputError(cause, feature=str(key))
-        _check_indexes([items[at] for at in found])
-        for at in set(positions).difference(found, [ABSENT]):
-            found[at] = columns.repeated(items[at][1], n_rows)
-        return Frame([found.get(at) for at in positions], n_rows)
+        _check_indexes([items[at] for at in found if type(items[at][1]) is not np.ndarray])
+        if len(found) < len(positions):
+            for at in set(positions).difference(found, [ABSENT]):
+                found[at] = columns.repeated(items[at][1], n_rows)
+        return Frame(list(map(found.get, positions)), n_rows)
 
 
-def _is_scalar(value: object) -> bool:
-    if (
-        isinstance(value, list | tuple)
-        or hasattr(value, "__arrow_c_stream__")
-        or getattr(value, "ndim", None)
-    ):
-        return False
-    try:
-        as_label(value)
-    except BadValue:  # unless it is a column, reading it will name the fault
-        return columns.of_any(value) is None
-    return True
-
-
-def _column(key: object, values: Any) -> AnyColumn:
-    if (column := columns.of_any(values)) is None:
+def _column(key: object, values: Any) -> AnyColumn | None:
+    """None for a single value. If that is no valid one, reading it will name the fault."""
+    if type(values) is np.ndarray and values.ndim == 1:
+        return columns.of_numpy(values)
+    if isinstance(values, str | bytes | int | float | np.generic | None):
+        return None
+    if (column := columns.of_any(values)) is None and getattr(values, "ndim", 0) > 0:
         cause = f"{key!r} is {brief(values)}, but a feature must be a value or a column of one dimension"
         raise InputError(cause, feature=str(key))
     return column

@@ -19,6 +19,7 @@ from leaves_py.runtime.lazy import cached_property, importing
 
 NUMERIC, COMPLETE = Coder("numeric"), Coder("numeric", complete=True)
 MAX_LAYOUTS = 256
+MAX_SHOWN = 2000  # characters of labels that a message gives in full, to be pasted
 
 
 def kind_of(labels: Labels | None) -> str:
@@ -198,6 +199,7 @@ class Features:
         remedy = ask_for_labels(keys[0])
         if likeliest := self._matcher and self._matcher.likeliest():
             guess = {self.key(feature): list(labels) for feature, labels in likeliest.items()}
-            remedy += f". If the categorical features were the category columns, they are {brief(guess)}"
+            shown = text if len(text := repr(guess)) <= MAX_SHOWN else brief(guess)
+            remedy += f". If the categorical features were the category columns, they are {shown}"
         cause = f"the model file does not tell the category labels of {brief_list(keys)}"
         return InputError(cause, feature=keys[0], option="categories", remedy=remedy)

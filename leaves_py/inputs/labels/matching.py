@@ -57,6 +57,7 @@ class Matcher:
         self._schema, self._lists = schema, schema.unnamed_labels
         self._with_text = self._where(lambda labels: any(isinstance(label, str) for label in labels))
         self._only_text = self._where(lambda labels: {type(label) for label in labels} == {str})
+        self._of_codes = self._where(lambda labels: labels == tuple(range(len(labels))))
         self._long_enough = cache(partial(_long_enough, self._lists))
         # Each fallback trusts less: first the user's labels, which may be new ones, then the file's ranges.
         anywhere = [Choice(self._long_enough(0), True)] * schema.n_features
@@ -73,7 +74,7 @@ class Matcher:
         one that stops short of its end. Where every label equals its code, the owners make no difference.
         """
         declared = self._schema.categories
-        if all(labels == tuple(range(len(labels))) for labels in self._lists) and self.likeliest():
+        if self._of_codes == self._long_enough(0) and self.likeliest():
             return [own if feature in declared else Choice(0, True) for feature, own in enumerate(choices)]
         # A list is filled even without its last tenth, as LightGBM leaves out the rarest codes.
         fills = cache(lambda size: self._where(lambda labels: size >= 0.9 * len(labels)))
@@ -92,6 +93,8 @@ class Matcher:
                 same = free[feature].lists & self._where(labels.__eq__)
                 alike = self._long_enough(len(labels)) & ~self._long_enough(len(labels) + 1)
                 pinned[feature] = Choice(same or free[feature].lists & alike, not same)
+            elif labels == "codes":
+                pinned[feature] = Choice(free[feature].lists & self._of_codes, True)
         return pinned
 
     def _where(self, test: Callable[[tuple[Label, ...]], bool]) -> int:

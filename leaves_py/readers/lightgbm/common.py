@@ -77,7 +77,7 @@ def check_splits(decision: Array, threshold: Array, split_starts: Array) -> None
 def build_ensemble(header: Header, trees: Trees, linear: LinearLeaves | None, categorical: Array) -> Ensemble:
     """`categorical` holds the feature of each categorical split."""
     if linear is not None and (np.isnan(linear.constant).any() or np.isnan(linear.coefficient).any()):
-        raise damaged("a linear leaf holds NaN")
+        raise ModelError("a linear leaf holds NaN: it was fitted to infinite values, or the file is damaged")
     name, *words = header.objective.split() or ["custom"]
     if name not in OBJECTIVES:
         raise ModelError(f"the LightGBM objective {name[:60]!r} is not supported")

@@ -56,7 +56,12 @@ def read(data: bytes, wrapper: Mapping[str, Any] | None = None) -> Ensemble:
     elif not wrapper:
         wrapper = None
     version = tuple(document["version"])
-    noted = _noted_rounds(attributes, version)
+    try:
+        noted = _noted_rounds(attributes, version)
+    except ModelError:
+        if wrapper is not None:
+            raise
+        noted = 0  # a Booster predicts without its attributes, which users may set to anything
     # Up to 1.3 a wrapper keeps its own limit, whatever an earlier fit has left in the Booster.
     best = 0 if wrapper is None else noted if version >= (1, 4) else _limit(wrapper)
     n_rounds = ensemble.forest.n_iterations  # a model that was sliced can name a round that it no longer has
