@@ -59,7 +59,7 @@ def test_forked_memory(publish: Publish, pick: zoo.Pick, tmp_path: Path) -> None
     for entry in pick("lgb_default", "xgb_depth12", "lgb_137x500"):
         path = converted(entry, tmp_path)
         lines.append([entry.name, *(f"{number(size / 1e6)} MB" for size in _private(path, entry.rows()))])
-    publish(PAGE, "forked", table(["Model", "Loaded before the fork", "Loaded after"], lines))
+    publish(PAGE, "forked", table(["Model", "Prepared before the fork", "Loaded after"], lines))
 
 
 def _private(path: Path, rows: Any) -> Iterator[int]:
@@ -75,7 +75,7 @@ def _private(path: Path, rows: Any) -> Iterator[int]:
         answers.put(psutil.Process().memory_full_info().uss - before)
 
     gc.freeze()
-    for model in (leaves_py.load(path), None):
+    for model in (leaves_py.load(path).prepare(), None):
         worker = context.Process(target=work, args=(model,))
         worker.start()
         worker.join()

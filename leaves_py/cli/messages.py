@@ -17,7 +17,7 @@ REMEDIES = {
     "feature_names": "Name the features with --feature-names A,B,...",
     "predict": "Leave out --proba and --classes",
     "predict_class": "Pass --classes, without --proba",
-    "preprocess": "Give it as --preprocess COLUMN=FILE or, for the target, as --class-labels or --target",
+    "preprocess": "Give it as --preprocess [COLUMN=]FILE or, for the target, as --class-labels or --target",
     "raw": "Pass --raw, without --proba",
     "unseen": "To score it as missing, pass --unseen missing",
     "unpack": (

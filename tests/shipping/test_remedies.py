@@ -77,6 +77,7 @@ def test_an_encoder_for_no_column(follow):
     rows = ROWS.assign(plan=encoder.transform(customers()["plan"]))
     given = [saved(trained := tree(rows)), CUSTOMERS, "--preprocess"]
     found = follow([*given, saved(encoder, "plan.pkl")], REMEDIES["preprocess"], [*given, "plan=plan.pkl"])
+    assert follow(["plan.pkl", CUSTOMERS], REMEDIES["preprocess"], [*given, "plan=plan.pkl"]) == found
     np.testing.assert_array_equal(found, trained.predict(rows))
 
 

@@ -53,8 +53,10 @@ def _refuse_early_stop(model: Part, ensemble: Ensemble) -> None:
         # Inside a pipeline or wrapper, the Booster alone would be another model.
         alone = f", or load its Booster: `model = leaves_py.load(leaves_py.unpack({model.key})['_Booster'])`"
         raise ModelError(
-            f"the {model.path} has pred_early_stop, so it scores each row with only some of its trees. To "
-            f"use them all, call `set_params(pred_early_stop=False)` on it{'' if model.parent else alone}."
+            f"the {model.path} has pred_early_stop, so it scores each row with only some of its trees",
+            option=None if model.parent else "unpack",
+            remedy="To use them all, call `set_params(pred_early_stop=False)` on it"
+            f"{'' if model.parent else alone}.",
         )
 
 

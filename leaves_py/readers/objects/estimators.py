@@ -27,8 +27,10 @@ def read(part: Part) -> Ensemble:
     if (reader := reader_of(part)) is None:
         if part.class_name.startswith(_TRANSFORMERS):
             raise ModelError(
-                f"found {part.class_name}, which is a transformer and not a supported model. Load the "
-                "model, and give this one in preprocess=, or as classes= or target= if it is the target's."
+                f"found {part.class_name}, which is a transformer and not a supported model",
+                option="preprocess",
+                remedy="Load the model, and give this one in preprocess=, or as classes= or target= if it "
+                "is the target's.",
             )
         raise ModelError(
             f"found {part.class_name}, which is not a supported model. Use an XGBoost, LightGBM or CatBoost "
