@@ -49,7 +49,7 @@ def _takes_nan(model: Part) -> bool:
         return release >= (1, 6)
     tree = model if model.get("tree_") else model.field("estimators_").items()[0]
     is_random = tree.field("splitter").value == "random"
-    if tree.short_name.startswith("Extra") and not is_random and release >= (1, 6):
+    if tree.short_name.startswith("Extra") and not is_random and (1, 6) <= release < (1, 10):
         return False
     if release >= (1, 9):
         return True
