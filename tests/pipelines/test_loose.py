@@ -48,7 +48,7 @@ def test_files_in_order(named, tmp_path):
 def test_label_encoders_and_a_scaler_of_some_columns(tmp_path):
     encoders, columns = coded()
     columns[["income", "age"]] = (scaler := StandardScaler()).fit_transform(columns[["income", "age"]])
-    joblib.dump(encoders, tmp_path / "encoders.pkl")
+    joblib.dump(encoders | {"churn": LabelEncoder().fit(["no", "yes"])}, tmp_path / "encoders.pkl")
     trees = trained(columns)
     for steps in ([encoders, scaler], [scaler, tmp_path / "encoders.pkl"]):
         model = saved(check(trees, columns, preprocess=steps), tmp_path)
@@ -81,10 +81,16 @@ def test_a_column_transformer(names):
     assert model.feature_names == tuple(COLUMNS)
 
 
-def test_an_encoder_whose_columns_are_joined_to_the_rest():
-    encoder = OneHotEncoder(sparse_output=False).set_output(transform="pandas")
-    columns = RAW[["debt", "age"]].join(encoder.fit_transform(RAW[["city", "plan"]]))
-    check(trained(columns, lightgbm.LGBMRegressor, verbose=-1), columns, preprocess=encoder)
+@pytest.mark.parametrize("n_columns", [None, -2])
+@pytest.mark.parametrize("trainer", [xgboost.XGBRegressor, lightgbm.LGBMRegressor])
+def test_a_sparse_encoder_whose_columns_were_put_in_a_frame(trainer, n_columns):
+    flags = (encoder := OneHotEncoder()).fit_transform(RAW[["city", "plan"]]).toarray()
+    columns = pd.DataFrame(flags, columns=encoder.get_feature_names_out()).join(RAW[["age", "debt"]])
+    check(
+        trained(columns.iloc[:, :n_columns], trainer, verbosity=0),
+        columns.iloc[:, :n_columns],
+        preprocess=encoder,
+    )
 
 
 @pytest.mark.parametrize("options", [{}, {"drop_first": True}, {"dummy_na": True}])
@@ -117,7 +123,7 @@ def test_nothing_is_guessed():
         (unnamed, {"preprocess": [encoders]}, "nothing says which"),
         (named, {"preprocess": StandardScaler().fit(some.to_numpy())}, "nothing says which"),
         (named, {"preprocess": StandardScaler().fit(ROWS[["score"]])}, "takes none of the columns.*score"),
-        (named, {"preprocess": [encoders | {"churn": encoders["plan"]}]}, "takes none of the columns.*churn"),
+        (named, {"preprocess": [{"churn": encoders["plan"]}]}, "takes none of the columns.*churn"),
         (named, {"preprocess": encoders["plan"]}, "does not say which column"),
         (named, {"dummies": ["job"]}, "no feature's name starts with 'job_'"),
         (unnamed, {"dummies": ["job"]}, "feature_names="),

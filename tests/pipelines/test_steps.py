@@ -209,6 +209,11 @@ def test_other_kinds_of_label(labels, tmp_path):
 def test_an_imputer_drops_a_column_that_was_empty_and_fills_a_number():
     rows = ROWS.assign(score=np.nan)
     check([SimpleImputer(add_indicator=True), boosted()], ["score", *HOLED], rows=rows)
+    for keeps in (True, False):
+        whole = FRESH.dropna(subset=HOLED)
+        pipeline = make_pipeline(KNNImputer(keep_empty_features=keeps, add_indicator=True), boosted())
+        pipeline.fit(rows[["score", *HOLED]], TARGET)
+        assert_same(leaves_py.load(pipeline), pipeline, whole[["score", *HOLED]])
     check([SimpleImputer(keep_empty_features=True), boosted()], ["score", *HOLED], rows=rows)
     check([SimpleImputer(missing_values=0, add_indicator=True), boosted()], NUMBERS)
     check(

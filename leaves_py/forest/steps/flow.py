@@ -72,7 +72,7 @@ class Flow:
         self.outputs = columns[listed[:width]]
 
     def _add(self, step: Change, sources: Array, made: Array) -> None:
-        if self.takes_sparse and (sources["zeros"] != STORED).all():
+        if np.isin(sources["zeros"], (ABSENT, AS_GIVEN) if self.takes_sparse else ABSENT).all():
             step = step.for_sparse_input()
         made["feature"], made["source"], made["own"] = sources["feature"], sources["value"], range(len(made))
         made["dtype"], made["zeros"] = step.dtypes(sources["dtype"]), sources["zeros"]

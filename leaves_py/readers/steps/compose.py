@@ -31,6 +31,7 @@ _READERS: dict[str, Callable[[Part, Columns], Columns]] = {
     "LabelEncoder": encoders.read_label_encoder,
     "DictVectorizer": encoders.read_vectorizer,
 }
+_BYTES_A_COLUMN = 32  # charged to the file's budget, so that a small one cannot ask for much work
 # Attributes with an item for each column, for the releases that do not store the count.
 _PER_COLUMN = (
     "categories_",
@@ -66,7 +67,7 @@ def inputs_of(steps: Sequence[Part]) -> Sequence[str | None] | None:
         elif names := names_in(step, foreign.keys_in(step) if foreign.is_foreign(step) else None):
             return names
         elif count := step.get("n_features_in_", "_n_features", "_dim"):
-            step.budget.spend(8 * count.count())
+            step.budget.spend(_BYTES_A_COLUMN * count.count())
             return [None] * count.count()
         elif kind in selectors.SUPPORTS:
             return [None] * len(selectors.SUPPORTS[kind](step))
@@ -85,6 +86,7 @@ def chain(steps: Sequence[Part], columns: Columns, *, framed: bool) -> Columns:
 def _transformed(step: Part, columns: Columns, *, framed: bool) -> Columns:
     kind = step.class_in("sklearn")
     step.budget.count_model(step.value)
+    step.budget.spend(_BYTES_A_COLUMN * len(columns))
     if (taken := inputs_of([step])) is not None:
         if len(taken) != len(columns):
             raise step.damaged(f"was fitted on {len(taken):,} columns, but is given {len(columns):,}")

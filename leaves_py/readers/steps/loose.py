@@ -33,13 +33,14 @@ def with_preprocess(ensemble: Ensemble, given: Sequence[Loose], dummies: Sequenc
     # A transformer without names that is as wide as the model has the columns of the next that has names.
     whole = [names for names in (*taken, schema.feature_names) if names and len(names) == schema.n_features]
     stated = next((names for names in whole if None not in names), None)
-    table = _Table(ensemble, dummies, [name for names in taken for name in names or () if name is not None])
+    known = [name for names in taken for name in names or () if name is not None]
+    table, wanted = _Table(ensemble, dummies, known), {*known, *dummies, *(schema.feature_names or ())}
     with np.errstate(all="ignore"):
         for step, names in zip(steps, taken, strict=True):
             if isinstance(step, Part):
                 table.apply(step, names, stated)
             else:
-                for name, member in step.items():
+                for name, member in _needed(step, wanted).items():
                     table.apply_to(name, member)
         return behind(table.for_model(), ensemble, joins_words=schema.joins_words)
 
@@ -52,6 +53,16 @@ def _by_column(step: Loose) -> Mapping[str, Part] | None:
             f"preprocess names columns by text, not by {brief_list(others)}", option="preprocess"
         )
     return None
+
+
+def _needed(steps: Mapping[str, Part], wanted: set[str]) -> Mapping[str, Part]:
+    """A dict of LabelEncoders often holds the target's too, and those of columns that were left out."""
+    found = {
+        name: step
+        for name, step in steps.items()
+        if step.class_in("sklearn") != "LabelEncoder" or {name, name.replace(" ", "_")} & wanted
+    }
+    return found or steps
 
 
 class _Table:
@@ -79,7 +90,7 @@ class _Table:
 
     def _take(self, names: Sequence[str | None]) -> Columns:
         if self._ordered is not None and list(names) == self._ordered.names:
-            return self._ordered
+            return _dense(self._ordered)
         each = [self._column(str(name)) for name in names]
         self._orders.append(list(dict.fromkeys(column.feature for column in each)))
         return Columns(self._draft, each)
@@ -128,10 +139,10 @@ class _Table:
         sources = {
             source for name in columns.names if name in self._dummies for source in self._dummies[name][:1]
         }
-        is_whole = columns is self._ordered or self._named.keys() <= {*columns.names, *sources}
+        is_whole = self._named.keys() <= {*columns.names, *sources}
         for name in columns.names:
             self._named.pop(str(name), None)
-        self._named |= {column.name: column for column in made.each if column.name is not None}
+        self._named |= {column.name: column for column in _dense(made).each if column.name is not None}
         if is_whole:
             self._ordered = made
         elif self._ordered and made.names == columns.names and set(made.names) <= set(self._ordered.names):
@@ -151,6 +162,7 @@ class _Table:
             ]
             if columns is None or not self._is_renamed(columns, names):
                 columns = self._take(names)
+            columns = _dense(columns)
         if columns is None:
             raise self._unordered("the model", schema.n_features)
         # Scoring without a transformer that was given would be wrong in silence.
@@ -183,6 +195,11 @@ class _Table:
             option="preprocess",
             remedy=_NAME_THEM,
         )
+
+
+def _dense(columns: Columns) -> Columns:
+    """What takes columns by name was given a frame, so the user had made them dense."""
+    return columns.cast("each", "dense") if columns.sparse else columns
 
 
 def _dummies(ensemble: Ensemble, raw: Sequence[str], known: Sequence[str]) -> dict[str, tuple[str, Encoding]]:

@@ -81,6 +81,7 @@ def read_voting(model: Part, read: Read) -> Ensemble:
 def read_bagging(model: Part, read: Read) -> Ensemble:
     parts, subsets = _estimators(model), model.field("estimators_features_").items()
     n_features, names = model.field("n_features_in_", "n_features_").count(), names_of(model)
+    model.budget.spend(n_features * (64 + 8 * len(parts)))
     if len(subsets) != len(parts):
         raise model.damaged("does not have one list of features for each member")
     schema, heads = joined(
