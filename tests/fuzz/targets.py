@@ -32,9 +32,9 @@ def unpacked(path):
     return File(path.read_bytes(), Budget()).data
 
 
-def pickles():
+def pickles(pattern):
     """Unpacked, so that their mutations get past the decompressor."""
-    paths = sorted(path for path in FIXTURES.glob("pickles/*/*") if path.suffix in (".pkl", ".joblib"))
+    paths = sorted(path for path in FIXTURES.glob(pattern) if path.suffix in (".pkl", ".joblib"))
     return [data for data in map(unpacked, paths) if len(data) <= LARGEST_SEED and load_and_score(data)]
 
 
@@ -76,8 +76,8 @@ SEEDS = {
     "lightgbm-json": lambda: files("lightgbm/*/model.json"),
     "catboost-binary": lambda: catboost_files("cbm"),
     "catboost-json": lambda: catboost_files("json"),
-    "pickle": pickles,
-    "pipelines": lambda: trained("pipelines"),
+    "pickle": lambda: pickles("pickles/*/*"),
+    "pipelines": lambda: trained("pipelines") + pickles("pipelines/1.10/*"),
     "wrappers": lambda: trained("wrappers"),
     "leaves": leaves_files,
     "skops": lambda: files("directories/*/*.skops", FIXTURES),
@@ -112,7 +112,10 @@ def use(model, choice):
     rows = VALUES[np.random.default_rng(0).integers(len(VALUES), size=(67, model.n_features))]
     plain = np.abs(np.nan_to_num(rows)) % 2 // 1  # which every estimator and encoder takes
     rows = plain if choice % 5 < 2 else rows
+    labels = model.categories
+    named = {name: (labels.get(name) or [1])[-1] for name in model.feature_names or ()}
     for call in (
+        lambda: model.predict(named),
         lambda: (model.predict(rows), model.predict(rows[0])),
         lambda: (model.predict_leaf(rows), model.predict_leaf(rows[0])),
         lambda: model.predict_class(plain.astype(np.float32)),
