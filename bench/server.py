@@ -1,16 +1,11 @@
-"""The server under `wrk`, beside MLServer and an app that does nothing; and reloads under load."""
+"""The server under `wrk`: beside MLServer and an empty app, during reloads, and beside other hosts of it."""
 
 import json
 import os
-import re
 import shutil
 import signal
-import socket
-import subprocess
-import sys
-from collections.abc import Iterator
+import time
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager, suppress
 from pathlib import Path
 from threading import Event
 from typing import Any
@@ -22,36 +17,14 @@ import psutil
 import leaves_py
 from bench import zoo
 from bench.report import PAGE, Publish, duration, number, ratio, table
-from tests.serving.running import serve, wait_until
+from bench.servers import COMMANDS, Server, finish_load, start, start_load, start_mlserver
+from tests.serving.running import serve
 
-SECONDS = 2
+N_TURNS = 2  # of a second each
 N_RELOADS = 100
-SCRIPT = """
-wrk.method = "POST"
-wrk.headers["Content-Type"] = "application/json"
-local requests, turn = {}, 0
-function init(args)
-  for body in io.lines(args[1]) do requests[#requests + 1] = wrk.format(nil, nil, nil, body) end
-end
-function request()
-  turn = turn % #requests + 1
-  return requests[turn]
-end
-function done(summary, latency)
-  local e = summary.errors
-  print("result", summary.requests, summary.duration / 1e6, latency:percentile(99) / 1e6,
-        e.connect + e.read + e.write + e.status + e.timeout)
-end
-"""
-EMPTY = """
-async def app(scope, receive, send):
-    while (await receive()).get("more_body"):
-        pass
-    headers = [(b"content-type", b"application/json"), (b"content-length", b"2")]
-    await send({"type": "http.response.start", "status": 200, "headers": headers})
-    await send({"type": "http.response.body", "body": b"{}"})
-"""
+RELOAD_SECONDS = 9  # in which each supervisor has replaced both its workers
 ROUTES = {"objects": "/models/model/predict", "tensor": "/v2/models/model/infer"}
+OFFER = {"Connection": "Upgrade, HTTP2-Settings", "Upgrade": "h2c", "HTTP2-Settings": "AAMAAABk"}
 
 
 def names_of(n_features: int) -> list[str]:
@@ -77,109 +50,51 @@ def bodies(entry: zoo.Entry, form: str, size: int) -> list[str]:
     return [json.dumps({"inputs": [tensor | {"data": batch.ravel().tolist()}]}) for batch in batches]
 
 
-def start_load(url: str, texts: list[str], seconds: int, folder: Path) -> subprocess.Popen[str]:
-    (folder / "bodies").write_text("\n".join(texts))
-    (folder / "post.lua").write_text(SCRIPT)
-    command = ["wrk", "-t1", "-c16", f"-d{seconds}", "-s", folder / "post.lua", url, "--", folder / "bodies"]
-    return subprocess.Popen(command, stdout=subprocess.PIPE, text=True)
+def best_rates(urls: list[str], texts: list[str], folder: Path) -> list[tuple[float, float]]:
+    """For each URL, the requests a second and the p99 of its best turn."""
+    turns = [[finish_load(start_load(url, texts, 1, folder)) for url in urls] for _ in range(N_TURNS)]
+    assert not any(load.n_failed for turn in turns for load in turn)
+    return [max((it.n_requests / it.seconds, it.p99) for it in loads) for loads in zip(*turns, strict=True)]
 
 
-def finish_load(load: subprocess.Popen[str]) -> tuple[float, float, float]:
-    """The requests, their seconds and their p99. Any error fails it."""
-    said = load.communicate()[0]
-    n_requests, seconds, p99, errors = map(float, re.findall(r"result\s(.*)", said)[0].split())
-    assert not errors, said
-    return n_requests, seconds, p99
-
-
-def free_port() -> int:
-    with socket.create_server(("127.0.0.1", 0)) as listener:
-        return listener.getsockname()[1]
-
-
-@contextmanager
-def rival(command: list[Any], port: int, folder: Path) -> Iterator[str]:
-    def ready() -> bool:
-        assert process.poll() is None, (folder / "log").read_text()
-        with suppress(httpx.TransportError):
-            return httpx.get(f"http://127.0.0.1:{port}/v2/models/model/ready", trust_env=False).is_success
-        return False
-
-    with (
-        (folder / "log").open("w") as log,
-        subprocess.Popen(list(map(str, command)), cwd=folder, stdout=log, stderr=log) as process,
-    ):
-        try:
-            wait_until(ready)
-            yield f"http://127.0.0.1:{port}"
-        finally:
-            process.terminate()
-
-
-def empty_app(folder: Path) -> Any:
-    (folder / "empty.py").write_text(EMPTY)
-    quiet = [
-        "--no-access-log",
-        "--no-server-header",
-        "--no-proxy-headers",
-        "--lifespan",
-        "off",
-        "--ws",
-        "none",
-    ]
-    return rival(
-        [sys.executable, "-m", "uvicorn", "empty:app", "--port", port := free_port(), *quiet], port, folder
-    )
-
-
-def mlserver(entry: zoo.Entry, folder: Path) -> Any:
-    """At its fastest: no pool of processes, no access log, no metrics, and XGBoost on one thread."""
-    environment = zoo.CACHE / "mlserver"  # its pins conflict with those of the other peers
-    if not (environment / "bin" / "mlserver").exists():
-        subprocess.run([sys.executable, "-m", "venv", environment], check=True)
-        subprocess.run([environment / "bin" / "pip", "install", "-q", "mlserver-xgboost"], check=True)
-    entry.booster().save_model(folder / "model.json")
-    settings = {
-        "host": "127.0.0.1",
-        "http_port": free_port(),
-        "grpc_port": free_port(),
-        "metrics_endpoint": None,
-    }
-    (folder / "settings.json").write_text(json.dumps(settings | {"parallel_workers": 0, "debug": False}))
-    model = {
-        "name": "model",
-        "implementation": "mlserver_xgboost.XGBoostModel",
-        "parameters": {"uri": "model.json"},
-    }
-    (folder / "model-settings.json").write_text(json.dumps(model))
-    command = ["env", "OMP_NUM_THREADS=1", environment / "bin" / "mlserver", "start", "."]
-    return rival(command, settings["http_port"], folder)
+def post(url: str, text: str, headers: dict[str, str] | None = None) -> httpx.Response:
+    return httpx.post(url, json=json.loads(text), headers=headers, trust_env=False)
 
 
 def test_requests(publish: Publish, pick: zoo.Pick, tmp_path: Path) -> None:
-    [entry] = pick("xgb_28x500")
-
-    def rate(url: str, texts: list[str]) -> tuple[float, float]:
-        n_requests, seconds, p99 = finish_load(start_load(url, texts, SECONDS, tmp_path))
-        return n_requests / seconds, p99
-
-    def scores(url: str, text: str) -> list[float]:
-        answer = httpx.post(url + ROUTES["tensor"], json=json.loads(text), trust_env=False)
-        return answer.json()["outputs"][0]["data"]
-
-    lines, path = [], named(entry.booster(), tmp_path / "model.ubj")
-    with serve(path) as running, empty_app(tmp_path) as empty, mlserver(entry, tmp_path) as peer:
-        url = f"http://{running.address}"
-        for size in (1, 100):
-            texts = {form: bodies(entry, form, size) for form in ROUTES}
-            ours, theirs = scores(url, texts["tensor"][0]), scores(peer, texts["tensor"][0])
-            assert np.allclose(ours, theirs) or np.array_equal(np.round(ours), theirs)  # it gives classes
-            peers_rate, _ = rate(peer + ROUTES["tensor"], texts["tensor"])
-            for form, route in ROUTES.items():
-                (own, p99), (most, _) = rate(url + route, texts[form]), rate(empty, texts[form])
-                figures = [number(own), duration(p99), number(most), f"{own / most:.0%}"]
-                lines.append([f"{size}, as {form}", *figures, number(peers_rate), ratio(own / peers_rate)])
-    header = ["Rows", "Requests a second", "p99", "The empty app", "Share of it", "MLServer", "Faster by"]
+    lines = []
+    for entry in pick("xgb_default", "xgb_28x500"):
+        named(entry.booster(), tmp_path / "model.ubj")
+        with (
+            start("leaves-py serve", tmp_path) as ours,
+            start("empty", tmp_path) as empty,
+            start_mlserver(entry, tmp_path) as peer,
+        ):
+            for size in (1, 100):
+                tensors, urls = (
+                    bodies(entry, "tensor", size),
+                    [it.url + ROUTES["tensor"] for it in (ours, peer)],
+                )
+                found, theirs = (post(url, tensors[0]).json()["outputs"][0]["data"] for url in urls)
+                assert np.allclose(found, theirs) or np.array_equal(
+                    np.round(found), theirs
+                )  # it gives classes
+                [(peers, _)] = best_rates(urls[1:], tensors, tmp_path)
+                for form, route in ROUTES.items():
+                    texts = bodies(entry, form, size)
+                    (own, p99), (most, _) = best_rates([ours.url + route, empty.url], texts, tmp_path)
+                    figures = [number(own), duration(p99), number(most), f"{own / most:.0%}", number(peers)]
+                    lines.append([f"`{entry.name}`", f"{size}, as {form}", *figures, ratio(own / peers)])
+    header = [
+        "Model",
+        "Rows",
+        "Requests a second",
+        "p99",
+        "Empty app",
+        "Share of it",
+        "MLServer",
+        "Faster by",
+    ]
     publish(PAGE, "requests", table(header, lines))
 
 
@@ -196,20 +111,47 @@ def test_reloads(publish: Publish, pick: zoo.Pick, tmp_path: Path) -> None:
                 assert http.post(url, json=large).json()["predictions"] in answers
 
     with serve(path, "--workers", 2) as running, ThreadPoolExecutor() as pool:
-        url, supervisor = f"http://{running.address}{ROUTES['objects']}", psutil.Process(running.process.pid)
+        server = Server(f"http://{running.address}", psutil.Process(running.process.pid))
+        url = server.url + ROUTES["objects"]
         checks = pool.submit(check_answers)
         try:
             for first in range(0, N_RELOADS, 25):
-                with start_load(url, bodies(entry, "objects", 1), 60, tmp_path) as load:
+                with start_load(url, bodies(entry, "objects", 1), 60, tmp_path) as wrk:
                     for count in range(first + 1, first + 26):
                         os.replace(shutil.copy(versions[count % 2], tmp_path / "draft"), path)
                         running.process.send_signal(signal.SIGHUP)
                         running.logged("changed=true", count=count)
-                    load.send_signal(signal.SIGINT)
-                    n_requests, _, p99 = finish_load(load)
-                memory = sum(one.memory_full_info().pss for one in [supervisor, *supervisor.children()])
-                lines.append([count, number(n_requests), duration(p99), f"{memory / 1e6:.0f} MB"])
+                    wrk.send_signal(signal.SIGINT)
+                    load = finish_load(wrk)
+                assert not load.n_failed
+                lines.append([count, number(load.n_requests), duration(load.p99), server.memory()])
         finally:
             done.set()
         checks.result()
     publish(PAGE, "reloads", table(["Reloads", "Requests", "p99", "Memory of all processes"], lines))
+
+
+def test_hosts(publish: Publish, pick: zoo.Pick, tmp_path: Path) -> None:
+    [entry] = pick("xgb_28x500")
+    texts, lines = bodies(entry, "objects", 1), []
+    for name in [name for name in COMMANDS if name != "empty"]:
+        named(entry.booster(), tmp_path / "model.ubj")
+        with start(name, tmp_path) as server:
+            [(rate, _)] = best_rates([url := server.url + ROUTES["objects"]], texts, tmp_path)
+            takes_offer = post(url, texts[0], OFFER).is_success
+        with start(name, tmp_path, 2) as server:
+            wrk = start_load(server.url + ROUTES["objects"], texts, 2 + RELOAD_SECONDS, tmp_path)
+            named(entry.booster()[:400], tmp_path / "model.ubj")
+            time.sleep(2)
+            memory = server.memory()
+            server.process.send_signal(signal.SIGHUP)
+            n_failed = int(finish_load(wrk).n_failed)
+        lines.append([name, number(rate), "Served" if takes_offer else "Body lost", memory, f"{n_failed:,}"])
+    header = [
+        "Host",
+        "Requests a second",
+        "An offer of HTTP/2",
+        "Memory, two workers",
+        "Failed in one reload",
+    ]
+    publish(PAGE, "hosts", table(header, lines))
