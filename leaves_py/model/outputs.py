@@ -20,18 +20,15 @@ def compute(
 ) -> Array:
     """One result for each row. For "shap", the base value follows the features on the second axis."""
     result: Any
-    options: dict[str, Any] = {"threads": threads}
-    if base_margin is not None:
-        options["base_margin"] = base_margin
     match output:
         case "prediction" | "raw":
-            result = model.predict(rows, raw=output == "raw", **options)
+            result = model.predict(rows, raw=output == "raw", base_margin=base_margin, threads=threads)
         case "probability":
-            result = model.predict_proba(rows, **options)
+            result = model.predict_proba(rows, base_margin=base_margin, threads=threads)
         case "class":
-            result = model.predict_class(rows, **options)
+            result = model.predict_class(rows, base_margin=base_margin, threads=threads)
         case "shap":
-            explanation = model.explain(rows, **options)
+            explanation = model.explain(rows, base_margin=base_margin, threads=threads)
             result = np.concatenate([explanation.values, np.expand_dims(explanation.base_values, 1)], axis=1)
         case _:
             raise InputError(f"output must be one of {', '.join(OUTPUTS)}, not {output!r}")

@@ -16,6 +16,8 @@ from leaves_py.readers.parsing._json cimport ListReader, Parser
 from leaves_py.readers.parsing._memory cimport Buffer
 from leaves_py.readers.parsing._numbers cimport Cursor, read_double
 
+cdef object FLOAT32 = np.dtype(np.float32)
+
 cdef enum:
     VALUES_PER_PIECE = 1 << 14  # between pieces, other threads get the GIL
 
@@ -51,12 +53,13 @@ cdef class Values:
     cdef object dtype, least, most
     cdef char kind
     cdef Py_ssize_t count
-    cdef Buffer numbers  # of eight bytes each
+    cdef bint narrow  # whether `numbers` are float32, and not of eight bytes each
+    cdef Buffer numbers
     cdef list texts
 
     def __cinit__(self, bytes text, dtype):
         self.parser, self.dtype, self.kind = Parser(text), dtype, ord(dtype.kind)
-        self.numbers, self.texts = Buffer(), []
+        self.numbers, self.texts, self.narrow = Buffer(), [], dtype == FLOAT32
         if self.kind in b"iu":
             self.most = (<object>1 << 8 * dtype.itemsize - (self.kind == c"i")) - 1
             self.least = ~self.most if self.kind == c"i" else 0
@@ -65,11 +68,10 @@ cdef class Values:
         shape = self.read_lists()
         if self.kind == c"O":
             return np.array(self.texts, object).reshape(shape)
-        values = self.numbers.array("f8" if self.kind == c"f" else "u8" if self.kind == c"u" else "i8")
-        if values.dtype != self.dtype:
-            with np.errstate(over="ignore"):
-                values = values.astype(self.dtype)
-        return values.reshape(shape)
+        if self.narrow or self.dtype.itemsize == 8:
+            return self.numbers.array(self.dtype).reshape(shape)
+        with np.errstate(over="ignore"):
+            return self.numbers.array("f8" if self.kind == c"f" else "i8").astype(self.dtype).reshape(shape)
 
     cdef tuple read_lists(self):
         cdef Parser parser = self.parser
@@ -108,7 +110,10 @@ cdef class Values:
         if self.kind == c"f":
             parser.p = read_double(first, &number)
             if parser.p != first or parser.accept_word(b"null", 4):
-                (<double*>self.numbers.extend(8))[0] = number
+                if self.narrow:
+                    (<float*>self.numbers.extend(4))[0] = <float>number
+                else:
+                    (<double*>self.numbers.extend(8))[0] = number
                 return 0
         value = parser.scalar()
         if self.kind == c"O" and (type(value) is str or value is None or value != value):

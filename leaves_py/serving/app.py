@@ -84,24 +84,27 @@ class Service:
                 if job.unseen:
                     self.metrics.record_unseen(served.name, job.unseen)
                 del job
+                self.metrics.record(served.name, found.endpoint, 200, n_rows, perf_counter() - started)
             else:
                 reply = found()
             answering = True
             await transfer.write(send, reply)
         except (Exception, asyncio.CancelledError) as error:
-            refusal = self._refusal(scope.get(CUT_OFF, error), scope, scoring)
-            status, n_rows = refusal.status, 0
+            reply = self._refusal(scope.get(CUT_OFF, error), scope, scoring).reply()
+            status, n_rows = reply.status, 0
+            traceback.clear_frames(error.__traceback__)  # or cycles keep the rows until the collector runs
             if not answering:
-                await transfer.write(send, refusal.reply())
+                if scoring is not None:
+                    self.metrics.record(
+                        scoring.served.name, scoring.endpoint, status, 0, perf_counter() - started
+                    )
+                await transfer.write(send, reply)
             if not isinstance(error, Exception):
                 raise
         finally:
             transfer.release()
-            seconds = perf_counter() - started
-            if scoring is not None:
-                self.metrics.record(scoring.served.name, scoring.endpoint, status, n_rows, seconds)
             if self._access_log:
-                took = round(1000 * seconds, 3)
+                took = round(1000 * (perf_counter() - started), 3)
                 log(logging.INFO, "request", status=status, **_about(scope), rows=n_rows, milliseconds=took)
 
     def _refusal(self, error: BaseException, scope: Scope, scoring: Scoring | None) -> Refusal:

@@ -2,8 +2,9 @@
 
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
 from functools import partial
-from typing import Any, NamedTuple
+from typing import Any, TypeAlias
 
 import numpy as np
 
@@ -11,6 +12,7 @@ from leaves_py.errors import InputError
 from leaves_py.forest.arrays import Array
 from leaves_py.forest.schema import Label
 from leaves_py.model import Model
+from leaves_py.runtime.threads import check_stop
 from leaves_py.serving._rows import is_unseen_label
 from leaves_py.serving.wire import as_sent
 
@@ -20,10 +22,8 @@ MISSING = frozenset(["", "na", "n/a", "#n/a", "<na>", "nan", "nat", "null", "non
 _TRUTHS = {"true": True, "false": False}
 
 
-class Matched(NamedTuple):
-    rows: Any  # as `Model` takes them
-    n_rows: int
-    unseen: Mapping[str | int, int]  # counts, by feature
+# Rows as `Model` takes them, their number, and the counts of unseen labels by feature.
+Matched: TypeAlias = tuple[Any, int, Mapping[str | int, int]]
 
 
 class Columns:
@@ -53,11 +53,13 @@ class Columns:
                 if position >= 0:
                     column = columns[names[position]] = self._values(feature, columns[names[position]])
                     unseen[self.keys[feature]] = self._count_unseen(feature, column)
-        return Matched(columns, n_rows, unseen)
+        return columns, n_rows, unseen
 
     def by_position(self, matrix: Array) -> Matched:
         """A matrix of text holds labels, as named columns do."""
         self._names.check_count(matrix.shape[1])
+        if not matrix.dtype.hasobject and not (self._coders and self._labels_by_position):
+            return matrix, len(matrix), {}
         matrix = matrix[:, : len(self.keys)]
         if matrix.dtype.hasobject and self._named:
             return self.by_name(dict(zip(map(str, self.keys), matrix.T, strict=True)))
@@ -69,7 +71,7 @@ class Columns:
             for feature in self._coders
             if self._labels_by_position and (matrix.dtype.hasobject or self._types[feature] != "str")
         }
-        return Matched(matrix, len(matrix), unseen)
+        return matrix, len(matrix), unseen
 
     def inspect(self, row: dict[str, Any] | list[Any]) -> list[int]:
         """The features for which a row, that the encoder has taken, holds unseen labels."""
@@ -98,7 +100,11 @@ class Columns:
         kind, labels = self._types[feature], self.labels.get(self.keys[feature], frozenset())
         if kind == "str" and not labels:  # CatBoost hashes any text, and has no missing label
             return column
+        check_stop()
         texts = column.tolist()
+        with suppress(TypeError, ValueError):
+            if kind == "numeric" and "_" not in "".join(texts):
+                return column.astype(np.float64)
         values = {text: _value(kind, labels, text) for text in set(texts)}
         return np.array([values[text] for text in texts], object)
 

@@ -10,6 +10,7 @@ from typing import NamedTuple, TypeAlias
 from leaves_py.loading import load
 from leaves_py.model import Model
 from leaves_py.readers.unpack.directories import is_model_directory
+from leaves_py.runtime.lazy import cached_property
 
 Stamp: TypeAlias = tuple[object, ...]
 DRAFTS = (".tmp", ".part", ".partial", ".bak", "~")
@@ -31,14 +32,16 @@ class ModelFiles:
     file_of: Callable[[Path], Path] = Path  # where `load` takes a path to mean a part of a file
 
     def find(self) -> Iterator[ModelFile]:
-        for argument in [os.fspath(given) for given in self.arguments]:
-            name, equals, rest = argument.partition("=")
-            if equals and "/" not in name and not os.path.lexists(argument):
-                yield ModelFile(name, Path(rest))
-            elif (path := Path(argument)).is_dir() and not is_model_directory(path):
-                yield from (ModelFile(_name(entry), entry, True) for entry in self._entries(path))
+        for given in self._given:
+            if isinstance(given, ModelFile):
+                yield given
             else:
-                yield ModelFile(_name(path), path)
+                yield from (ModelFile(_name(entry), entry, True) for entry in self._entries(given))
+
+    @cached_property
+    def _given(self) -> list[ModelFile | Path]:
+        """Models and folders. Settled once, since a model's half-written directory looks like a folder."""
+        return [_model_or_folder(os.fspath(argument)) for argument in self.arguments]
 
     def _entries(self, folder: Path) -> Iterator[Path]:
         sides = {path.resolve() for path in self.side_files}
@@ -71,6 +74,14 @@ class ModelFiles:
     def _parts(self, model: ModelFile) -> list[Path]:
         paths = dict.fromkeys([self.file_of(model.path), *self.side_files])
         return [part for path in paths for part in (_files_in(path) if path.is_dir() else [path])]
+
+
+def _model_or_folder(argument: str) -> ModelFile | Path:
+    name, equals, rest = argument.partition("=")
+    if equals and "/" not in name and not os.path.lexists(argument):
+        return ModelFile(name, Path(rest))
+    path = Path(argument)
+    return path if path.is_dir() and not is_model_directory(path) else ModelFile(_name(path), path)
 
 
 def _files_in(folder: Path) -> list[Path]:

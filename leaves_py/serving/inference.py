@@ -52,37 +52,37 @@ def infer(served: Served, body: bytes, headers: Headers) -> Job:
     request = decode(body[:split], _LISTS, _Request)
     defaults = request.parameters or _DEFAULTS
     tensors = read_tensors(request.inputs, memoryview(body)[split:])
-    margins = [
-        read_margin(field) for field in (request.base_margin, defaults.base_margin) if field is not None
-    ]
-    if MARGIN in tensors and not served.columns.is_feature(MARGIN):
-        margins.append(tensors.pop(MARGIN))
-    if len(margins) > 1:
-        raise invalid(f"it gives {MARGIN} twice")
-    margin = margins[0] if margins else None
+    margin = _margin(served.columns, tensors, request.base_margin, defaults.base_margin)
     rows, n_rows, unseen = _match(served.columns, tensors)
-    outputs = [_output(wanted, defaults) for wanted in request.outputs or _PREDICTION]
+    outputs, seconds = [], 0.0
+    for wanted in request.outputs or _PREDICTION:
+        outputs.append(_output(wanted, defaults))
+        seconds += served.seconds(outputs[-1][0], n_rows)
     answer: dict[str, Any] = {"model_name": served.name, "model_version": VERSION}
     if request.id is not None:
         answer["id"] = request.id
 
     def run(threads: int) -> Reply:
         binary: list[bytes] = []
-        answer["outputs"] = [
-            write_tensor(
-                output,
-                compute(served.model, rows, output, threads, base_margin=margin),
-                binary if in_binary else None,
-            )
-            for output, in_binary in outputs
-        ]
+        answer["outputs"] = written = []
+        for output, in_binary in outputs:
+            result = compute(served.model, rows, output, threads, base_margin=margin)
+            written.append(write_tensor(output, result, binary if in_binary else None))
         head = encode(answer)
         if not binary:
             return Reply(head)
         headers = [(b"content-type", b"application/octet-stream"), (HEADER_LENGTH, b"%d" % len(head))]
         return Reply(b"".join([head, *binary]), headers)
 
-    return Job(n_rows, sum(served.seconds(output, n_rows) for output, _ in outputs), unseen, run)
+    return Job(n_rows, seconds, unseen, run)
+
+
+def _margin(columns: Columns, tensors: dict[str, Array], field: object, parameter: object) -> Array | None:
+    """The offset, in whichever form it comes. As a tensor, it is taken out of `tensors`."""
+    is_tensor = MARGIN in tensors and not columns.is_feature(MARGIN)
+    if is_tensor + (field is not None) + (parameter is not None) > 1:
+        raise invalid(f"it gives {MARGIN} twice")
+    return tensors.pop(MARGIN) if is_tensor else read_margin(parameter if field is None else field)
 
 
 def _output(wanted: _Wanted, defaults: _Parameters) -> tuple[Output, bool]:

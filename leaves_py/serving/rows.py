@@ -63,7 +63,7 @@ def _job(served: Served, body: bytes, fixed: Output | None, answer: Callable[[Se
     if (parameters := request.parameters) is not None:
         asked, margin = asked or parameters.output, parameters.base_margin if margin is None else margin
     output = fixed or asked or "prediction"
-    margin = None if margin is None else read_margin(margin)
+    margin = read_margin(margin)
 
     def run(threads: int) -> Reply:
         return answer(served, compute(served.model, rows.encoded, output, threads, base_margin=margin))

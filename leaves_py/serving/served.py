@@ -16,6 +16,7 @@ from leaves_py.serving.columns import MARGIN, Columns
 from leaves_py.serving.wire import as_sent, check_result_size
 
 SECONDS_PER_VALUE = 1e-7  # to write one of the answer
+EXPLAINED_TOGETHER = 16  # the estimate is for batches: one row takes about as long as this many in a batch
 
 
 class Served:
@@ -55,4 +56,4 @@ class Served:
         """An estimate of the work. Refuses, before it starts, a result that is too large."""
         width, seconds = self._costs.get(output, (0, 0))
         check_result_size(n_rows * width)
-        return n_rows * seconds
+        return (n_rows + EXPLAINED_TOGETHER if output == "shap" else n_rows) * seconds

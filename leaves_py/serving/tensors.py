@@ -75,8 +75,10 @@ def _shaped(values: Array, shape: list[int]) -> Array:
     return values.reshape(shape)
 
 
-def read_margin(field: object) -> Array:
+def read_margin(field: object) -> Array | None:
     """A `base_margin` that is a field of the request: a list for the rows, or a number for a single one."""
+    if field is None:
+        return None
     try:
         if isinstance(field, bytes):
             return _from_json(field, DTYPES["FP64"])

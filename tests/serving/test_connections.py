@@ -1,9 +1,11 @@
 """Clients that offer upgrades, stall, leave or ask too much."""
 
 import asyncio
+import gc
 import http.client
 import json
 import time
+import tracemalloc
 from contextlib import suppress
 from threading import Event
 
@@ -172,6 +174,31 @@ def test_long_work_holds_up_no_shorter_work_and_its_excess_is_refused(monkeypatc
         assert begun.count("shap") == 1
 
     asyncio.run(scene())
+
+
+@pytest.mark.parametrize(("fault", "status"), [("busy", 503), ("left", 499), ("offset", 400)])
+def test_a_refused_request_frees_its_rows_without_the_collector(monkeypatch, fault, status):
+    monkeypatch.setattr(Served, "seconds", lambda self, output, n_rows: 11)
+    body = json.dumps({"rows": [ROW] * 50_000} | ({"base_margin": [1]} if fault == "offset" else {})).encode()
+
+    async def scene(app):
+        callers = [Caller(app, PREDICT, body)]
+        if fault == "busy":
+            app.lanes._admitted[-1] = 11
+        if fault == "left":
+            callers[0].given.put_nowait({"type": "http.disconnect"})
+        assert await callers.pop().status() == status
+        app.lanes.close()
+
+    app = service()
+    gc.disable()
+    tracemalloc.start()
+    try:
+        asyncio.run(scene(app))
+        assert tracemalloc.get_traced_memory()[0] < 1 << 20
+    finally:
+        tracemalloc.stop()
+        gc.enable()
 
 
 @pytest.fixture(scope="module")

@@ -44,6 +44,15 @@ def test_gunicorn(tmp_path):
     assert_close([answer["churn"]], EXPECTED)
 
 
+def test_mlflow(tmp_path):
+    saved = ROOT / "tests" / "fixtures" / "directories"
+    answers = json.loads((saved / "answers.json").read_text())
+    (tmp_path / "churn").symlink_to(saved / "mlflow-sklearn-skops")
+    names = run_recipe(PAGE, "MLflow", tmp_path, X=pd.DataFrame(answers["rows"], columns=list("abc")))
+    np.testing.assert_allclose(names["probabilities"], answers["answers"]["mlflow-sklearn-skops"])
+    np.testing.assert_array_equal(names["labels"], names["probabilities"] > 0.5)
+
+
 def test_the_command_of_the_container(tmp_path):
     lines = dict(line.split(" ", 1) for line in recipe(PAGE, "A container", "dockerfile").splitlines())
     here = (

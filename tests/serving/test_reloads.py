@@ -20,7 +20,7 @@ from leaves_py.serving.app import Service
 from leaves_py.serving.limits import Limits
 from leaves_py.serving.reloading import Reloader
 from tests.serving.running import metric, serve, wait_until
-from tests.shipping.samples import CHURN, CUSTOMERS, REVENUE, ROW, SEGMENT
+from tests.shipping.samples import CHURN, CUSTOMERS, REVENUE, ROOT, ROW, SEGMENT
 
 SHA = {path: hashlib.sha256(path.read_bytes()).hexdigest() for path in (CHURN, REVENUE)}
 SCORE = {path: leaves_py.load(path).predict(ROW) for path in SHA}
@@ -80,6 +80,18 @@ def test_a_half_written_file_changes_nothing(tmp_path, source, caplog):
     reloader.step(service, pytest.fail)
     assert service.models["m"] is before
     assert caplog.text.count(f'still_serving="{before.sha256}"') == len(ends) + 1
+
+
+def test_a_half_written_directory_changes_nothing(tmp_path):
+    folder = shutil.copytree(ROOT / "tests/fixtures/directories/mlflow-lightgbm-booster", tmp_path / "m")
+    reloader = Reloader(ModelFiles([folder]), watch=False)
+    service = Service(reloader.load(), Limits())
+    before = service.models["m"].model.predict([0, 0, 0])
+    for name in ("MLmodel", "model.lgb"):
+        (folder / name).unlink()
+        reloader.ask()
+        reloader.step(service, lambda changes: None)
+        assert {name: it.model.predict([0, 0, 0]) for name, it in service.models.items()} == {"m": before}
 
 
 def test_a_watched_folder(tmp_path):
