@@ -16,6 +16,7 @@ from leaves_py.forest.trees import FLOATS, seal, seal_starts
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Calibration(Over):
     response: Literal["probability", "decision"]
+    logits: bool = False  # whether probabilities are kept off 0 and 1, and turned into logits
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -28,6 +29,8 @@ class Calibration(Over):
 
     def answer(self, want: Want, ask: Ask) -> Array:
         scores = ask(Want[self.response.upper()])[0][:, -self.n_curves :]
+        if self.logits:
+            scores = scores.clip(least := np.finfo(scores.dtype).eps, 1 - least)
         return self.by_probability(want, self.calibrated(scores))
 
     @abstractmethod
@@ -53,6 +56,7 @@ class Sigmoid(Calibration):
         self.require(np.isfinite(self.slopes + self.intercepts).all(), "has a curve that is not a number")
 
     def calibrated(self, scores: Array) -> Array:
+        scores = np.log(scores / (1 - scores)) if self.logits else scores
         return self.completed(1 / (1 + np.exp(self.slopes * scores + self.intercepts)))
 
 
@@ -87,4 +91,6 @@ class Temperature(Calibration):
         by_probability = self.response == "probability"
         if self.n_curves == 1:
             scores = np.concatenate([1 - scores if by_probability else -scores, scores], axis=1)
-        return softmax(self.inverse_temperature * (np.log(scores + 1e-12) if by_probability else scores))
+        if by_probability:
+            scores = np.log(scores if self.logits else scores + 1e-12)
+        return softmax(self.inverse_temperature * scores)

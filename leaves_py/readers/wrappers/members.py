@@ -46,6 +46,10 @@ def decides(model: Part) -> bool:
     return model.class_in("sklearn").startswith(_DECIDERS)
 
 
+def has_probabilities(head: Head) -> bool:
+    return not head.objective.startswith("RidgeClassifier")
+
+
 def names_of(model: Part) -> tuple[str, ...] | None:
     return None if (names := model.get("feature_names_in_")) is None else names.texts()
 

@@ -16,7 +16,16 @@ from leaves_py.forest.schema import Label, Schema
 from leaves_py.readers.objects.parts import Part
 from leaves_py.readers.steps import joined, selected
 from leaves_py.readers.wrappers.linear import linear_forest
-from leaves_py.readers.wrappers.members import Read, decides, described, fitted, labels_of, names_of, widened
+from leaves_py.readers.wrappers.members import (
+    Read,
+    decides,
+    described,
+    fitted,
+    has_probabilities,
+    labels_of,
+    names_of,
+    widened,
+)
 
 _RESPONSES: dict[str, Response] = {"predict_proba": "probability", "decision_function": "decision"}
 
@@ -93,7 +102,7 @@ def read_bagging(model: Part, read: Read) -> Ensemble:
     classes, weights = _classes(model), np.ones(len(heads))
     members = heads if classes is None else [widened(head, range(len(classes)), classes) for head in heads]
     fields = described(model.short_name, members, classes)
-    kind = Vote if heads[0].objective.startswith("RidgeClassifier") else Mean  # which has no probabilities
+    kind = Mean if has_probabilities(heads[0]) else Vote
     return Ensemble(schema, kind(weights=weights, decides=classes is not None and decides(model), **fields))
 
 

@@ -13,7 +13,15 @@ from leaves_py.forest.heads import Isotonic, Mean, Sigmoid, Temperature, Thresho
 from leaves_py.forest.schema import Label
 from leaves_py.readers.objects.parts import Part
 from leaves_py.readers.steps import joined
-from leaves_py.readers.wrappers.members import Read, decides, described, fitted, labels_of, widened
+from leaves_py.readers.wrappers.members import (
+    Read,
+    decides,
+    described,
+    fitted,
+    has_probabilities,
+    labels_of,
+    widened,
+)
 
 # The metrics whose `pos_label` is 1 unless it is given.
 _FAVOUR_ONE = (
@@ -39,13 +47,16 @@ def read_calibrated(model: Part, read: Read) -> Ensemble:
     heads = []
     for fold, estimator, member in zip(folds, estimators, members, strict=True):
         among = fold.field("classes", "classes_").labels()
-        heads.append(widened(_calibration(fold, member, decides(estimator), classes), among, classes))
+        head = _calibration(fold, member, decides(estimator), model.release() >= (1, 10), classes)
+        heads.append(widened(head, among, classes))
     if len(heads) == 1:
         return Ensemble(schema, heads[0])
     return Ensemble(schema, Mean(weights=np.ones(len(heads)), **described(model.short_name, heads, classes)))
 
 
-def _calibration(fold: Part, member: Head, by_decision: bool, classes: tuple[Label, ...]) -> Head:
+def _calibration(
+    fold: Part, member: Head, by_decision: bool, recent: bool, classes: tuple[Label, ...]
+) -> Head:
     curves, method = fold.field("calibrators", "calibrators_").items(), fold.field("method").text()
     if member.n_answers != len(classes) and (method == "temperature" or member.n_answers <= 2):
         raise ModelError(
@@ -54,7 +65,10 @@ def _calibration(fold: Part, member: Head, by_decision: bool, classes: tuple[Lab
     fields = described(
         "CalibratedClassifierCV", [member], classes if member.n_answers == len(classes) else labels_of(member)
     )
+    if recent:  # from 1.10 it prefers probabilities to a decision function
+        by_decision = not has_probabilities(member)
     fields["response"] = "decision" if by_decision else "probability"
+    fields["logits"] = recent and not by_decision and method != "isotonic"
     if not curves or method not in ("sigmoid", "isotonic", "temperature"):
         raise fold.damaged("has no known calibrators")
     if method == "temperature":
@@ -77,8 +91,7 @@ def read_threshold(model: Part, read: Read) -> Ensemble:
     tuned = model.short_name.startswith("Tuned")
     estimator = fitted(model, "estimator_") if tuned else model.field("estimator_", "estimator")
     inner, method = read(estimator), model.field("response_method").text()
-    lacks_probabilities = inner.head.objective.startswith("RidgeClassifier")
-    by_decision = method == "decision_function" or (method == "auto" and lacks_probabilities)
+    by_decision = method == "decision_function" or (method == "auto" and not has_probabilities(inner.head))
     found = model.field("best_threshold_" if tuned else "threshold")
     threshold = (0.0 if by_decision else 0.5) if isinstance(found.value, str) else found.number()
     label = (
