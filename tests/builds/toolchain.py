@@ -61,5 +61,5 @@ class Toolchain:
             options += [f"-D{name}={value}" for name, value in module.define_macros]
             if not module.name.rpartition(".")[2].count("kernels"):
                 options.append("-O0")  # several times quicker to compile
-            options += ["-DNDEBUG", "-fwrapv", "-fPIC", "-shared"]
+            options += ["-DNDEBUG", "-fwrapv", "-fPIC", "-shared", "-Werror=implicit-function-declaration"]
             run(*self.compiler, *options, *module.sources, *self.last_options, "-o", product)
