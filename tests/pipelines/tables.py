@@ -1,7 +1,9 @@
 """A seeded table with every kind of column, and the comparison of a model with its live pipeline."""
 
+import lightgbm
 import numpy as np
 import pandas as pd
+import xgboost
 from sklearn.base import is_classifier
 
 import leaves_py
@@ -48,6 +50,14 @@ def with_unseen(rows):
     ):
         rows.loc[rows.index[place::4], name] = label
     return rows
+
+
+def boosted(**options):
+    return xgboost.XGBRegressor(n_estimators=10, n_jobs=1, **options)
+
+
+def light(**options):
+    return lightgbm.LGBMRegressor(n_estimators=10, min_child_samples=3, n_jobs=1, verbose=-1, **options)
 
 
 def assert_same(model, pipeline, rows, given=None):

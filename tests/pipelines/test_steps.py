@@ -7,7 +7,6 @@ import category_encoders
 import feature_engine.encoding
 import feature_engine.imputation
 import imblearn
-import lightgbm
 import numpy as np
 import pandas as pd
 import polars
@@ -28,20 +27,12 @@ from sklearn.tree import DecisionTreeRegressor
 
 import leaves_py
 from leaves_py import InputError
-from tests.pipelines.tables import HOLED, NUMBERS, assert_same, saved, table, with_unseen
+from tests.pipelines.tables import HOLED, NUMBERS, assert_same, boosted, light, saved, table, with_unseen
 
 pytestmark = pytest.mark.filterwarnings("ignore")
 ROWS, TARGET = table()
 FRESH = with_unseen(table(1)[0])
 TEXTS = ["city", "plan", "job"]
-
-
-def boosted(**options):
-    return xgboost.XGBRegressor(n_estimators=10, n_jobs=1, **options)
-
-
-def light(**options):
-    return lightgbm.LGBMRegressor(n_estimators=10, min_child_samples=3, n_jobs=1, verbose=-1, **options)
 
 
 def check(steps, names, fresh=FRESH, target=TARGET, rows=ROWS):

@@ -161,7 +161,7 @@ class Power(Monotone):
         else:
             grown = (np.power(size + 1, exponent) - 1) / exponent
         grown = np.where(np.abs(exponent) < np.spacing(1.0), np.log1p(size), grown)
-        return np.where(x >= 0, grown, -grown)
+        return np.asarray(np.where(x >= 0, grown, -grown))
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)

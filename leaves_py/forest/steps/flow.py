@@ -163,4 +163,4 @@ class Runner:
         with np.errstate(all="ignore"):
             for (step, floats), sources, own, made in self._work:
                 values[made] = step.apply(values[sources], own, floats.after)
-        return values[self._wanted].T
+        return np.asarray(values[self._wanted].T)

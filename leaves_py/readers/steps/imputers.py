@@ -39,7 +39,7 @@ def read_neighbours(step: Part, columns: Columns) -> Columns:
         raise refusal(step, "takes a number for a hole, which it fills from other columns")
     found = step.get("_valid_mask")
     valid: Array = (
-        ~fitted(step, "_mask_fit_X").array("b", 2).all(axis=0) if found is None else found.array("b", 1)
+        np.any(~fitted(step, "_mask_fit_X").array("b", 2), 0) if found is None else found.array("b", 1)
     )
     if len(valid) != len(columns):
         raise step.damaged(f"describes {len(valid)} columns, not {len(columns)}")

@@ -74,7 +74,7 @@ class _Table:
         self._named: dict[str, Column] = {}
         self._raw: dict[str, Column] = {}
         self._ordered: Columns | None = None  # every column, if a transformer has given them an order
-        self._orders: list[list[Feature]] = []  # the longest is taken for that of training
+        self._order: list[Feature] = []  # the longest that anything takes, which stands for that of training
         self._made: list[tuple[str, Columns]] = []
 
     def _column(self, name: str) -> Column:
@@ -92,7 +92,7 @@ class _Table:
         if self._ordered is not None and list(names) == self._ordered.names:
             return _dense(self._ordered)
         each = [self._column(str(name)) for name in names]
-        self._orders.append(list(dict.fromkeys(column.feature for column in each)))
+        self._order = max(self._order, list(dict.fromkeys(column.feature for column in each)), key=len)
         return Columns(self._draft, each)
 
     @property
@@ -177,7 +177,7 @@ class _Table:
                     option="preprocess",
                     remedy="Leave it out, or give it as {column: transformer}, as target= or as classes=",
                 )
-        self._draft.put_first(max([[], *self._orders], key=len))
+        self._draft.put_first(self._order)
         return columns
 
     def _is_renamed(self, columns: Columns, names: Sequence[str]) -> bool:
