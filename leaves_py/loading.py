@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any, Literal
 
 from leaves_py.forest.ensemble import Ensemble
 from leaves_py.model import Model
-from leaves_py.readers.unpack.files import file_of
+from leaves_py.readers.unpack.files import file_of, streamed
 from leaves_py.runtime.lazy import importing
 
 if TYPE_CHECKING:
@@ -84,17 +84,20 @@ def unpack(source: object) -> "dict[Any, Part]":
 
 def read_ensemble(source: object, **options: Any) -> Ensemble:
     """`load`, but for the model as data."""
-    file = file_of(source)
-    if file and file.holds != "objects":
-        ensemble = file.model(keep=False)
-    else:
-        with importing:
-            from leaves_py.readers.unpack import containers
-
-        ensemble = containers.read(containers.part_of(file or source))
+    ensemble = streamed(source) or _read_whole(source)
     if given := {name: value for name, value in options.items() if value is not None}:
         with importing:
             from leaves_py.readers.options import with_load_options
 
         return with_load_options(ensemble, **given)
     return ensemble
+
+
+def _read_whole(source: object) -> Ensemble:
+    file = file_of(source)
+    if file and file.holds != "objects":
+        return file.model(keep=False)
+    with importing:
+        from leaves_py.readers.unpack import containers
+
+    return containers.read(containers.part_of(file or source))

@@ -5,6 +5,8 @@ from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from typing import Literal, TypeAlias
 
+import numpy as np
+
 from leaves_py.errors import ModelError
 
 EPOCH = datetime(1970, 1, 1)
@@ -114,3 +116,10 @@ class Interval(_Printed):
 
 
 Label: TypeAlias = str | int | float | bool | Date | Duration | Period | Interval
+
+
+def as_answer(label: Label) -> object:
+    """A class label as the trainer gives it."""
+    if isinstance(label, Date) and not label.zoned:
+        return np.datetime64(label.nanoseconds, "ns")
+    return np.timedelta64(label.nanoseconds, "ns") if isinstance(label, Duration) else label

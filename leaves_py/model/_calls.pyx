@@ -3,6 +3,7 @@
 import numpy as np
 
 from leaves_py.forest.head import Want
+from leaves_py.forest.labels import as_answer
 from leaves_py.runtime.threads import checked
 
 cimport cython
@@ -38,6 +39,7 @@ cdef class Route:
     def __init__(self, scorer, want, forest, dtype, form="as scored", labels=(), threshold=0.0):
         self.scorer, self.quick, self.want, self.forest = scorer, scorer.quick, int(want), forest
         self.dtype, self.wide, self.form = dtype, dtype == np.float64, FORMS.index(form)
+        labels = tuple(map(as_answer, labels))
         self.labels, self.threshold, self.converts = labels, threshold, self.form != AS_SCORED
         self.label_array = np.array(labels, object if len(set(map(type, labels))) > 1 else None)
 

@@ -9,6 +9,7 @@ from leaves_py.explaining.importance import as_the_trainer_weighs
 from leaves_py.forest.arrays import Array, starts_of
 from leaves_py.forest.head import Head, Want
 from leaves_py.forest.heads import OneVsRest, Targets
+from leaves_py.forest.labels import as_answer
 from leaves_py.forest.link import Link
 from leaves_py.model.model import Model
 from leaves_py.runtime.lazy import importing
@@ -76,7 +77,7 @@ class Estimator:
         head = self._head
         if self._estimator_type != "classifier":
             raise AttributeError("the model is not a classifier, so it has no classes_")
-        labels = head.classes or tuple(range(head.n_answers))
+        labels = list(map(as_answer, head.classes or range(head.n_answers)))
         classes = np.array(labels, object if any(isinstance(label, str) for label in labels) else None)
         if self._sizes is None:
             return classes if head.n_targets == 1 else np.arange(head.n_targets)

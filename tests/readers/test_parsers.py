@@ -1,5 +1,6 @@
 """Decimals are rounded correctly, and the JSON and UBJSON parsers agree with the standard library."""
 
+import io
 import json
 import math
 import struct
@@ -105,6 +106,10 @@ def to_ubjson(value, counted):
 ENCODINGS = {
     "json": (_json.parse, lambda value: json.dumps(value).encode()),
     "ubjson": (_ubjson.parse, lambda value: to_ubjson(value, counted=False)),
+    "in pieces": (
+        lambda data, *layout: _ubjson.parse(io.BytesIO(data), *layout, piece=1),
+        lambda value: to_ubjson(value, counted=False),
+    ),
     "counted": (_ubjson.parse, lambda value: to_ubjson(value, counted=True)),
 }
 

@@ -12,9 +12,11 @@ import pytest
 import xgboost
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
+from sklearn.ensemble import RandomForestClassifier
 
 import leaves_py
 from leaves_py import InputError, ModelError
+from tests import corpus
 from tests.catboost_reader.models import saved
 
 FORESTS = Path(__file__).parents[1] / "fixtures" / "forests"
@@ -132,3 +134,27 @@ def test_catboost_with_a_loss_of_the_users_own(monkeypatch):
     assert_allclose(leaves_py.load(theirs).predict_proba(X), theirs.predict_proba(X), rtol=1e-9)
     theirs = catboost.CatBoostRegressor(eval_metric="Logloss", **own).fit(X, 1 * (Y > 0))
     assert_array_equal(leaves_py.load(theirs).predict(X), theirs.predict(X))
+
+
+@pytest.mark.parametrize(
+    "name", ["3.0.5-softprob-vector-ubj", "3.2.0-softprob-cat-dump-ubj", "3.5.0-softmax-earlystop-ubj"]
+)
+def test_a_large_ubjson_file_is_read_in_pieces(name, tmp_path):
+    case, path = corpus.named(f"xgboost/{name}"), tmp_path / "model.ubj"
+    size = (5 << 20).to_bytes(8)
+    data = b"{L" + (4).to_bytes(8) + b"noteSL" + size + b"x" * (5 << 20) + case.path.read_bytes()[1:]
+    path.write_bytes(data)
+    assert_array_equal(leaves_py.load(path).predict(case.rows), case.load().predict(case.rows))
+    for damaged, fault in ((data[:-90], "cut short"), (data + b"}", f"damaged at byte {len(data)}")):
+        path.write_bytes(damaged)
+        with pytest.raises(ModelError, match=fault):
+            leaves_py.load(path)
+
+
+def test_classes_that_are_dates():
+    y = np.array(["2020-01-01", "2021-02-03"], "M8[D]")[1 * (Y > 0)]
+    theirs = RandomForestClassifier(3).fit(X, y)
+    ours = pickle.loads(pickle.dumps(leaves_py.load(theirs))).as_estimator()
+    assert_array_equal(ours.predict(X), theirs.predict(X))
+    assert_array_equal(ours.classes_, theirs.classes_)
+    assert ours.predict(X[0]) == theirs.predict(X)[0]

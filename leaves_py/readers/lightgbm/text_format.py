@@ -120,7 +120,10 @@ def _read_trailer(trailer: str, n_trees: int) -> tuple[dict[str, str], object]:
     if opened and (not closed or tail.strip()):
         raise ModelError(f"the LightGBM model breaks off in or after its parameters: {CUT}")
     parameters = dict(PARAMETER.findall(settings))
-    return parameters, _json.parse(lists.encode()) if marker else False
+    try:
+        return parameters, _json.parse(lists.encode()) if marker else False
+    except ModelError as error:
+        raise ModelError(f"after 'pandas_categorical:', {error}") from None
 
 
 def _check_header(header: dict[str, str], parameters: dict[str, str]) -> None:

@@ -1,5 +1,7 @@
-from typing import Any
+from typing import Any, BinaryIO
 
 from leaves_py.readers.parsing._table import Table
 
-def parse(data: bytes, layout: dict[str, str | Table] | None = None) -> Any: ...
+def parse(
+    source: bytes | BinaryIO, layout: dict[str, str | Table] | None = None, piece: int = ...
+) -> Any: ...

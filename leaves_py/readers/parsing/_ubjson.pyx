@@ -1,5 +1,7 @@
 """Universal Binary JSON (ubjson.org, draft 12), read into the same objects as `_json` gives."""
 
+from io import SEEK_END
+
 from leaves_py.errors import ModelError
 
 cimport cython
@@ -19,11 +21,14 @@ cdef struct Items:
     int64_t left  # or -1 if the closer ends the container
 
 
-def parse(bytes data not None, dict layout=None):
-    """The document as Python objects. See `_json.parse` for `layout`."""
-    cdef Parser parser = Parser(data, layout or {})
+def parse(source, dict layout=None, Py_ssize_t piece=1 << 16):
+    """The document in some bytes or a whole file, as Python objects. See `_json.parse` for `layout`.
+
+    A file is read a `piece` at a time: fresh memory for all of it would cost more than parsing does.
+    """
+    cdef Parser parser = Parser(source, layout or {}, piece)
     document = parser.value(parser.byte(), 0)
-    if parser.p != parser.end:
+    if parser.left():
         raise parser.fault("the end of the file")
     return document
 
@@ -64,36 +69,57 @@ cdef inline double float_at(Cursor p, uint8_t marker) noexcept:
 cdef class Parser:
     cdef bytes data
     cdef dict layout
+    cdef object file
     cdef Cursor p, end
+    cdef int64_t size, unread, piece  # `unread` bytes of the file follow `end`
 
-    def __cinit__(self, bytes data, dict layout):
-        self.data, self.layout = data, layout
-        self.p = data
-        self.end = self.p + len(data)
+    def __cinit__(self, source, dict layout, int64_t piece):
+        self.layout, self.piece = layout, piece
+        if isinstance(source, bytes):
+            self.data, self.size = source, len(source)
+        else:
+            self.data, self.file = b"", source
+            self.size = self.unread = source.seek(0, SEEK_END)
+            source.seek(0)
+        self.p = self.data
+        self.end = self.p + len(self.data)
 
-    cdef fault(self, str expected):
-        return ModelError(f"the UBJSON is damaged at byte {self.p - <Cursor>self.data}: expected {expected}")
+    cdef inline int64_t left(self) noexcept:
+        return self.end - self.p + self.unread
 
-    cdef inline Cursor take(self, int64_t size) except NULL:
+    cdef int refill(self, int64_t size) except -1:
+        """Brings in the next `size` bytes, and one more to look at. Earlier ones are gone."""
+        cdef bytes more
+        if self.unread and size <= self.left():
+            more = self.file.read(min(size + self.piece, self.unread))
+            self.data, self.unread = self.p[:self.end - self.p] + more, self.unread - len(more)
+            self.p = self.data
+            self.end = self.p + len(self.data)
         if size > self.end - self.p:
             raise ModelError("the UBJSON ends too early: the file is cut short; copy or download it again")
+        return 0
+
+    cdef fault(self, str expected):
+        return ModelError(f"the UBJSON is damaged at byte {self.size - self.left()}: expected {expected}")
+
+    cdef inline Cursor take(self, int64_t size) except NULL:
+        if size >= self.end - self.p:
+            self.refill(size)
         self.p += size
         return self.p - size
 
     cdef inline int byte(self) except -1:
         return self.take(1)[0]
 
-    cdef inline bint accept(self, uint8_t mark) noexcept:
-        cdef bint found = self.p[0] == mark  # `bytes` end with a NUL, which is no mark
-        self.p += found
-        return found
+    cdef inline bint accept(self, uint8_t mark) except -1:
+        return self.p[0] == mark and self.take(1) != NULL  # `bytes` end with a NUL, which is no mark
 
     cdef int64_t count(self) except -1:
         cdef uint8_t marker = self.byte()
         if marker not in b"iUIlL":
             raise self.fault("a length")
         cdef int64_t found = integer_at(self.take(width_of(marker)), marker)
-        if not 0 <= found <= self.end - self.p:
+        if not 0 <= found <= self.left():
             raise self.fault(f"a length within the file, found {found}; the file may be cut short")
         return found
 
@@ -119,7 +145,7 @@ cdef class Parser:
             items.left = self.count()
         return items
 
-    cdef inline bint more(self, Items* items) noexcept:
+    cdef inline bint more(self, Items* items) except -1:
         if items.left < 0:
             return not self.accept(items.closer)
         items.left -= 1
@@ -162,10 +188,10 @@ cdef class Parser:
                 raise self.fault(f"a number that fits {key!r}")
             return column.values.array(column.dtype)
         table = kind
-        cdef Cursor first = self.p
+        cdef int64_t total = self.left()
         cdef Items items = self.open(c"[", 0)
         while self.more(&items):
-            table.anticipate(self.p - first, self.end - first)
+            table.anticipate(total - self.left(), total)
             if self.marker(&items) != c"{":
                 raise self.fault(f"a {table.noun}")
             table.n_rows += 1

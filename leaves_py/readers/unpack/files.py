@@ -6,11 +6,15 @@ from typing import Any
 
 from leaves_py.errors import ModelError
 from leaves_py.forest import limits
+from leaves_py.forest.ensemble import Ensemble
+from leaves_py.readers import xgboost
 from leaves_py.readers.budget import Budget
 from leaves_py.readers.detect import File
 from leaves_py.readers.parsing._memory import read_bytes
+from leaves_py.readers.xgboost.binary import UBJSON_START
 
 _CHUNK = 1 << 16
+_STREAMED_FROM = 1 << 22
 
 
 def file_of(source: object) -> File | None:
@@ -26,6 +30,16 @@ def file_of(source: object) -> File | None:
     if hasattr(type(source), "read") or isinstance(getattr(source, "closed", None), bool):
         return File(_read_stream(source, b"", budget), budget)
     return None
+
+
+def streamed(source: object) -> Ensemble | None:
+    """The model at a path, if that is a large file in the one format that is read in pieces."""
+    if not (isinstance(source, str | os.PathLike) and os.path.isfile(source)):
+        return None
+    if _checked(os.path.getsize(source)) < _STREAMED_FROM:
+        return None
+    with open(source, "rb") as file:
+        return xgboost.read(file) if file.read(len(UBJSON_START)) == UBJSON_START else None
 
 
 def read_path(path: str | os.PathLike[str], budget: Budget) -> bytes:

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable, Mapping
-from typing import Any
+from typing import Any, BinaryIO
 
 import numpy as np
 
@@ -32,14 +32,15 @@ ARRAYS = {
 }
 
 
-def read(data: bytes, wrapper: Mapping[str, Any] | None = None) -> Ensemble:
-    """Read a model in any of XGBoost's formats.
+def read(data: bytes | BinaryIO, wrapper: Mapping[str, Any] | None = None) -> Ensemble:
+    """Read a model in any of XGBoost's formats. Only UBJSON may be an open file.
 
     `wrapper` holds the attributes of the scikit-learn wrapper that owns the model, or nothing for a bare
     Booster. By default the file says which of the two saved it.
     """
-    parse = _ubjson.parse if UBJSON.match(data) else _json.parse
-    if binary.recognises(data):
+    is_json = isinstance(data, bytes) and not UBJSON.match(data)
+    parse: Callable[..., Any] = _json.parse if is_json else _ubjson.parse
+    if isinstance(data, bytes) and binary.recognises(data):
         document = binary.parse(data)
     else:
         document = parse(data, {**ARRAYS, "trees": new_table()})

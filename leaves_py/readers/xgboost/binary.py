@@ -11,6 +11,7 @@ from leaves_py.forest.arrays import Array, starts_of
 from leaves_py.readers.parsing.fields import damaged
 from leaves_py.readers.xgboost.trees import DELETED, NodeLists
 
+UBJSON_START = b"{L\0\0\0\0"  # as XGBoost writes it
 SNAPSHOT = b"CONFIG-offset:"
 # Before 1.1 there is no magic: the objective's name, after the learner's 136 bytes, is the only mark.
 SIGNATURE = re.compile(rb"binf|" + SNAPSHOT + rb"|.{136}[\x01-\x40]\0{7}[a-z]+:[a-z]", re.DOTALL)
@@ -21,7 +22,7 @@ STATISTICS = np.dtype([("gain", "<f4"), ("cover", "<f4"), ("weight", "<f4"), ("c
 
 
 def recognises(data: bytes) -> bool:
-    return not data.startswith(b"{L\0\0\0\0") and SIGNATURE.match(data) is not None
+    return not data.startswith(UBJSON_START) and SIGNATURE.match(data) is not None
 
 
 class Stream:
