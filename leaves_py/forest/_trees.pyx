@@ -4,6 +4,7 @@ import numpy as np
 
 from leaves_py.errors import ModelError
 from leaves_py.forest.limits import MAX_LEAVES
+from leaves_py.runtime._pages import paged_in
 
 from libc.stdint cimport int32_t, int64_t, uint8_t
 
@@ -48,6 +49,8 @@ def from_nodes(const int64_t[::1] starts, const int32_t[::1] left, const int32_t
         np.zeros(n_trees + 1, np.int64), np.zeros(n_trees + 1, np.int64), np.empty((room, 2), np.int32),
         np.empty(room, np.int32), np.empty(room, np.int32), np.empty(room, np.int32),
     )
+    for array in arrays:
+        paged_in(array)
     cdef int64_t[::1] split_starts = arrays[0], leaf_starts = arrays[1]
     cdef int32_t[::1] links = arrays[2].reshape(-1)
     cdef int32_t[::1] splits = arrays[3], leaves = arrays[4], leaf_id = arrays[5]

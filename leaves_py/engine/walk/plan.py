@@ -12,6 +12,7 @@ from leaves_py.forest.arrays import Array, aligned_zeros, starts_of
 from leaves_py.forest.forest import Forest
 from leaves_py.forest.limits import MAX_SET_BYTES
 from leaves_py.forest.trees import Trees
+from leaves_py.runtime._pages import paged_in
 
 SAMPLED_LEAVES = 1024  # enough to learn how deep rows go
 LOCKSTEP_SHARE = 0.6  # of the rows that are at a leaf when lockstep ends
@@ -31,8 +32,8 @@ class WalkPlan(NamedTuple):
 def walk_plan(forest: Forest) -> WalkPlan:
     trees = forest.trees
     n_splits = len(trees.feature)
-    nodes = aligned_zeros(4 * n_splits + 2 * len(trees) + 2, np.uint64)
-    node_of_split = np.empty(n_splits, np.uint32)
+    nodes = paged_in(aligned_zeros(4 * n_splits + 2 * len(trees) + 2, np.uint64))
+    node_of_split = paged_in(np.empty(n_splits, np.uint32))
     deepest = _plans.fill_nodes(forest, nodes, node_of_split)
     plan = WalkPlan(nodes, deepest, *_depths(trees), 2 * len(forest.used_features) + 1)
     return _with_sets(plan, forest, node_of_split[trees.set_split]) if len(trees.set_split) else plan

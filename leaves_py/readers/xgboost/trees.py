@@ -13,6 +13,7 @@ from leaves_py.readers.parsing._splits import xgboost_sets
 from leaves_py.readers.parsing._table import Table
 from leaves_py.readers.parsing.fields import Field, check_numbering, damaged
 from leaves_py.readers.xgboost.objectives import Version
+from leaves_py.runtime._pages import paged_in
 
 DELETED = 2**31 - 1  # the feature of a pruned node
 
@@ -123,7 +124,8 @@ def build_trees(nodes: NodeLists, output: Array, weights: Array | None, version:
     gain = gather(lists.pop("gain"), splits) if "gain" in lists else None
     split_cover = gather(lists["cover"], splits) if "cover" in lists else None
     leaf_cover = gather(lists.pop("cover"), leaves) if "cover" in lists else None
-    threshold = gather(lists["condition"], splits)
+    threshold = paged_in(np.empty(len(splits)))
+    threshold[:] = gather(lists["condition"], splits)
     if nodes.leaf_vectors is None:
         value = gather(lists.pop("condition"), leaves)[:, None]
     else:
@@ -143,7 +145,7 @@ def build_trees(nodes: NodeLists, output: Array, weights: Array | None, version:
         leaf_starts=found.leaf_starts,
         output=output,
         feature=feature,
-        threshold=threshold.astype(np.float64),
+        threshold=threshold,
         default_left=default_left,
         children=found.children,
         value=value,

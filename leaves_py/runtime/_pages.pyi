@@ -1,0 +1,3 @@
+from leaves_py.forest.arrays import Array
+
+def paged_in(array: Array) -> Array: ...
