@@ -202,7 +202,9 @@ class Explainer:
         linear = self._forest.linear_model
         assert linear is not None
         weights = linear.weights.astype(np.float64)
-        centre = np.zeros(len(weights)) if others is None else np.nansum(others, axis=0) / len(others)
+        with np.errstate(over="ignore", invalid="ignore"):  # the background may hold infinities
+            centre = np.zeros(len(weights)) if others is None else np.nansum(others, axis=0) / len(others)
+            mean: Array = linear.bias + centre @ weights
 
         def fill(columns: Array, credit: Array) -> None:
             own = np.einsum("niik->nik", credit) if credit.ndim == 4 else credit
@@ -211,7 +213,6 @@ class Explainer:
                 np.add.at(own.swapaxes(0, 1), self._players.of_used, terms.astype(own.dtype).swapaxes(0, 1))
 
         self._run(call, fill, weights.size * 2e-8, 3 * self._row_bytes(call.rows) + weights.nbytes, 1)
-        mean: Array = linear.bias + centre @ weights
         return mean
 
 
