@@ -169,5 +169,8 @@ def _share(work: Callable[[int], None], items: range, n_helpers: int) -> None:
         raise
     finally:
         _stop.reset(token)
-    if failures:
-        raise failures[min(failures)]
+    try:
+        if failures:
+            raise failures[min(failures)]
+    finally:
+        failures.clear()  # their tracebacks lead back here, and would keep the rows until the collector runs

@@ -40,6 +40,10 @@ def _object(required: Json, optional: Json | None = None, **more: Any) -> Json:
     return {"type": "object", "properties": required | (optional or {}), "required": list(required), **more}
 
 
+def _or_null(*schemas: Json) -> Json:
+    return {"anyOf": [*schemas, {"type": "null"}]}
+
+
 def _ref(name: str) -> Json:
     return {"$ref": f"#/components/schemas/{name}"}
 
@@ -144,23 +148,21 @@ def _model_schemas(served: Served, key: str) -> Json:
     if served.takes_margin:
         margin = _NUMBER if model.n_outputs == 1 else _list(_NUMBER, model.n_outputs)
         options["base_margin"] = _list(margin) | {"description": "For each row, in place of the base score."}
+    options = {name: _or_null(schema) for name, schema in options.items()}
     named, listed = _row_schemas(model)
     rows = [_list(_ref(f"{key}.Values"))]
     schemas = {"Values": listed}
     if model.feature_names is not None:
         schemas["Row"] = named
         rows.insert(0, _list(_ref(f"{key}.Row")))
-    fields = {
-        "rows": {"anyOf": rows},
-        "instances": {"anyOf": rows},
-        **options,
-        "parameters": _object({}, options),
-    }
-    either = [{"required": ["rows"]}, {"required": ["instances"]}]
+    lists = dict.fromkeys(["rows", "instances"], _or_null(*rows))
+    fields = lists | options | {"parameters": _or_null(_object({}, options))}
+    either = [_object({name: {"type": "array"}}) for name in lists]
     schemas["Request"] = _object({}, fields, oneOf=either, additionalProperties=False)
     wanted = _list(_object({"name": {"enum": list(templates)}})) | {"maxItems": len(OUTPUTS)}
     schemas["Tensors"] = _object(
-        {"inputs": _list(_ref("Tensor")) | {"minItems": 1}}, {"id": _TEXT, "outputs": wanted}
+        {"inputs": _list(_ref("Tensor")) | {"minItems": 1}},
+        {"id": _or_null(_TEXT), "outputs": _or_null(wanted)},
     )
     results = [_result(templates[output]) for output in predicted]
     classes = {} if served.classes is None else {"classes": {"const": served.classes}}

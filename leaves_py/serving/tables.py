@@ -42,7 +42,7 @@ def _text(body: bytes, content_type: bytes) -> str:
 def _cells(text: str, one_column: bool) -> Array:
     """A blank line is no row, except where it is how a missing value looks."""
     reader = csv.reader(io.StringIO(text, newline=""), strict=True)
-    lines = (line or [""] for line in reader if line or one_column)
+    lines = (line or [""] for line in reader if len(line) > 1 or one_column or "".join(line).strip())
     cells: list[str] = []
     width = 0
     try:

@@ -1,6 +1,6 @@
 """Runs the app on uvicorn, in this process or in forked workers, and reloads its models in place.
 
-The supervisors of uvicorn, Granian and gunicorn reload by replacing workers, which loses requests on the
+The supervisors of uvicorn, Granian and gunicorn reload by replacing workers, which can fail requests on the
 connections that clients keep alive.
 """
 

@@ -181,11 +181,20 @@ def test_a_refused_request_frees_its_rows_without_the_collector(monkeypatch, fau
     monkeypatch.setattr(Served, "seconds", lambda self, output, n_rows: 11)
     body = json.dumps({"rows": [ROW] * 50_000} | ({"base_margin": [1]} if fault == "offset" else {})).encode()
 
+    begun = Event()
+
+    def work_until_stopped(model, X, *arguments, **options):
+        begun.set()
+        while True:
+            model.predict(X, threads=2)
+
     async def scene(app):
         callers = [Caller(app, PREDICT, body)]
         if fault == "busy":
             app.lanes._admitted[-1] = 11
         if fault == "left":
+            monkeypatch.setattr(rows, "compute", work_until_stopped)
+            await asyncio.to_thread(begun.wait)
             callers[0].given.put_nowait({"type": "http.disconnect"})
         assert await callers.pop().status() == status
         app.lanes.close()

@@ -77,7 +77,7 @@ def test_class_names_come_beside_predictions():
     [
         (FRAME[list(ROW)].to_csv(index=False, header=False), "utf-8"),
         (
-            FRAME[list(ROW)].to_csv(index=False, header=False, na_rep="NA").replace(",", ", ") + "\n\n",
+            FRAME[list(ROW)].to_csv(index=False, header=False, na_rep="NA").replace(",", ", ") + "\n \n",
             "utf-8",
         ),
         ("\ufeff" + FRAME[FRAME.columns[::-1]].to_csv(lineterminator="\r\n", quoting=1), "utf-8"),
