@@ -68,7 +68,7 @@ def test_the_order_comes_from_whoever_states_it(named):
 
 
 @pytest.mark.filterwarnings("ignore:X does not have valid feature names")
-@pytest.mark.parametrize("names", ["none", "its own", "others"])
+@pytest.mark.parametrize("names", ["none", "its own", "others", "cut and reversed", "cut and chosen"])
 def test_a_column_transformer(names):
     step = make_column_transformer(
         (OneHotEncoder(sparse_output=False), ["city"]), (StandardScaler(), ["age"])
@@ -77,6 +77,9 @@ def test_a_column_transformer(names):
     if names != "none":
         others = [f"c{number}" for number in range(columns.shape[1])]
         columns = pd.DataFrame(columns, columns=others if names == "others" else step.get_feature_names_out())
+    if names.startswith("cut"):
+        columns = columns.rename(columns=lambda name: name.split("__")[1])
+        columns = columns.iloc[:, :: -1 if names.endswith("reversed") else -2]
     model = check(trained(columns, lightgbm.LGBMRegressor, verbose=-1), columns, preprocess=step)
     assert model.feature_names == tuple(COLUMNS)
 
@@ -112,6 +115,12 @@ def test_dummies_before_a_scaler_and_after_an_imputer():
     columns = pd.get_dummies(rows.assign(job=imputer.transform(rows[["job"]])[:, 0]))
     columns = (scaler := StandardScaler()).fit_transform(columns)
     check(trained(columns), columns, rows, preprocess=[imputer, scaler], dummies=["job", "city"])
+
+
+def test_dummies_before_a_scaler_without_names():
+    dummies = pd.get_dummies(rows := ROWS[["city", "age"]])
+    columns = (scaler := StandardScaler()).fit_transform(dummies.to_numpy(float))
+    check(trained(columns), columns, rows, preprocess=scaler, dummies=["city"], feature_names=list(dummies))
 
 
 def test_nothing_is_guessed():

@@ -4,24 +4,22 @@ Nothing lists the raw columns, so each is made when a transformer, or the model,
 """
 
 from collections.abc import Mapping, Sequence
-from contextlib import suppress
 from dataclasses import replace
 
 import numpy as np
 
 from leaves_py.errors import InputError, brief_list
 from leaves_py.forest.ensemble import Ensemble
-from leaves_py.forest.schema import Label
 from leaves_py.inputs.names import Names
 from leaves_py.readers.objects.parts import Part
-from leaves_py.readers.steps.columns import Columns, Encoding
+from leaves_py.readers.steps.columns import Columns
 from leaves_py.readers.steps.compose import chain, flattened, inputs_of
 from leaves_py.readers.steps.draft import Column, Draft
+from leaves_py.readers.steps.dummies import Dummies, read_dummies
 from leaves_py.readers.steps.features import Feature
 from leaves_py.readers.steps.feeding import behind
 
 Loose = Part | Mapping[str, Part]
-_NAME_THEM = "Load the model with feature_names=[...], or give the transformer as {column: transformer}"
 
 
 def with_preprocess(ensemble: Ensemble, given: Sequence[Loose], dummies: Sequence[str]) -> Ensemble:
@@ -34,7 +32,9 @@ def with_preprocess(ensemble: Ensemble, given: Sequence[Loose], dummies: Sequenc
     whole = [names for names in (*taken, schema.feature_names) if names and len(names) == schema.n_features]
     stated = next((names for names in whole if None not in names), None)
     known = [name for names in taken for name in names or () if name is not None]
-    table, wanted = _Table(ensemble, dummies, known), {*known, *dummies, *(schema.feature_names or ())}
+    scaled = any(names and None in names for names in taken)
+    table = _Table(ensemble, read_dummies(ensemble, dummies, known, scaled=scaled) if dummies else {}, known)
+    wanted = {*known, *dummies, *(schema.feature_names or ())}
     with np.errstate(all="ignore"):
         for step, names in zip(steps, taken, strict=True):
             if isinstance(step, Part):
@@ -60,7 +60,7 @@ def _needed(steps: Mapping[str, Part], wanted: set[str]) -> Mapping[str, Part]:
     found = {
         name: step
         for name, step in steps.items()
-        if step.class_in("sklearn") != "LabelEncoder" or {name, name.replace(" ", "_")} & wanted
+        if step.class_in("sklearn") != "LabelEncoder" or {name, _joined(name)} & wanted
     }
     return found or steps
 
@@ -68,9 +68,10 @@ def _needed(steps: Mapping[str, Part], wanted: set[str]) -> Mapping[str, Part]:
 class _Table:
     """The user's frame, as one transformer after another changes it."""
 
-    def __init__(self, ensemble: Ensemble, dummies: Sequence[str], known: Sequence[str]) -> None:
-        self._ensemble, self._draft = ensemble, Draft()
-        self._dummies = _dummies(ensemble, dummies, known)
+    def __init__(self, ensemble: Ensemble, dummies: Dummies, known: Sequence[str]) -> None:
+        self._ensemble, self._dummies, self._draft = ensemble, dummies, Draft()
+        self._features = set(map(_joined, ensemble.schema.feature_names or ()))
+        self._wanted = self._features.union(map(_joined, known))
         self._named: dict[str, Column] = {}
         self._raw: dict[str, Column] = {}
         self._ordered: Columns | None = None  # every column, if a transformer has given them an order
@@ -134,11 +135,9 @@ class _Table:
             self._ordered = None
 
     def _change(self, step: Part, columns: Columns) -> None:
-        made = chain(flattened(step), columns, framed=False)
+        made = self._as_the_model_names(chain(flattened(step), columns, framed=False))
         self._made.append((step.short_name, made))
-        sources = {
-            source for name in columns.names if name in self._dummies for source in self._dummies[name][:1]
-        }
+        sources = {self._dummies[name][0] for name in columns.names if name in self._dummies}
         is_whole = self._named.keys() <= {*columns.names, *sources}
         for name in columns.names:
             self._named.pop(str(name), None)
@@ -150,6 +149,12 @@ class _Table:
             self._ordered = replace(self._ordered, each=each)
         else:
             self._ordered = None
+
+    def _as_the_model_names(self, made: Columns) -> Columns:
+        bare = list(map(_unprefixed, made.names))
+        spelled, features = set(map(_joined, bare)), self._features
+        fits = features and (spelled <= features or features <= spelled) and len(spelled) == len(bare)
+        return made.named(bare) if fits and self._wanted.isdisjoint(map(_joined, made.names)) else made
 
     def for_model(self) -> Columns:
         schema = self._ensemble.schema
@@ -183,66 +188,32 @@ class _Table:
     def _is_renamed(self, columns: Columns, names: Sequence[str]) -> bool:
         """Whether the model's names are its own words for these columns, in their order."""
         wanted = set(names)
-        if wanted.isdisjoint(columns.names):
+        if wanted.isdisjoint((*columns.names, *map(_unprefixed, columns.names))):
             return True
-        pairs = zip(columns.names, names, strict=True)
-        return all(own == name or not (own in wanted or own in self._raw) for own, name in pairs)
+        return all(
+            name in (own, _unprefixed(own)) or not (wanted & {own, _unprefixed(own)} or own in self._raw)
+            for own, name in zip(columns.names, names, strict=True)
+        )
 
     def _unordered(self, taker: str, count: int) -> InputError:
         given = "" if self._ordered is None else f", where the step before gives {len(self._ordered):,}"
         return InputError(
             f"{taker} takes {count:,} columns{given}, and nothing says which or in what order",
             option="preprocess",
-            remedy=_NAME_THEM,
+            remedy="Load the model with feature_names=[...], or give {column: transformer}",
         )
+
+
+def _unprefixed(name: str | None) -> str | None:
+    """Users often cut off the "branch__" that a ColumnTransformer puts first."""
+    return name and name.rpartition("__")[2]
+
+
+def _joined(name: str | None) -> str | None:
+    """As LightGBM spells it."""
+    return name and name.replace(" ", "_")
 
 
 def _dense(columns: Columns) -> Columns:
     """What takes columns by name was given a frame, so the user had made them dense."""
     return columns.cast("each", "dense") if columns.sparse else columns
-
-
-def _dummies(ensemble: Ensemble, raw: Sequence[str], known: Sequence[str]) -> dict[str, tuple[str, Encoding]]:
-    """For each column that `get_dummies` made, its raw column and what that column's labels become."""
-    schema, found = ensemble.schema, {}
-    joined = schema.feature_names if schema.joins_words else ()
-    others = {*raw, *_not_flags(ensemble, known)}
-    for source in sorted(raw, key=len, reverse=True):
-        texts = {}
-        for name in dict.fromkeys((*known, *(schema.feature_names or ()))):
-            stem = source.replace(" ", "_") if joined and name not in known else source
-            if name.startswith(f"{stem}_") and name not in found and name not in others:
-                texts[name] = name[len(stem) + 1 :]
-        if not texts:
-            raise InputError(
-                f"dummies names {source!r}, but no feature's name starts with {source + '_'!r}",
-                option="dummies" if schema.feature_names else "feature_names",
-                remedy="" if schema.feature_names else "Load the model with feature_names=[...]",
-            )
-        labels = _labels([text for text in texts.values() if text != "nan"])
-        for name, text in texts.items():
-            joins = bool(joined) and name not in known
-            values: dict[Label | None, float] = {} if text == "nan" else {labels[text]: 1.0}
-            found[name] = source, Encoding(values, float(text == "nan"), 0.0, joins_words=joins)
-    return found
-
-
-def _not_flags(ensemble: Ensemble, known: Sequence[str]) -> set[str]:
-    """The features that the trees split where no column of zeros and ones would be, such as `city_size`."""
-    if not ensemble.is_bare or (names := ensemble.schema.feature_names) is None:
-        return set()
-    trees = ensemble.forest.trees
-    # To set holes apart, trainers split at a huge threshold, or just past the last value.
-    outside = (np.abs(trees.threshold - 0.5) > 1.6) & (np.abs(trees.threshold) < 1e30)
-    return {names[feature] for feature in np.unique(trees.feature[outside]) if feature < len(names)} - set(
-        known
-    )
-
-
-def _labels(texts: Sequence[str]) -> dict[str, Label]:
-    """The values that pandas would print as these texts."""
-    for kind in (int, float, {"True": True, "False": False}.get):
-        with suppress(ValueError):
-            if all(str(kind(text)) == text != "None" for text in texts):
-                return {text: kind(text) for text in texts}  # type: ignore[misc]
-    return {text: text for text in texts}
