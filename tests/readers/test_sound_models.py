@@ -44,6 +44,12 @@ def test_early_lightgbm_forests(release, objective):
     assert_predicts_as_its_release(name, text)
 
 
+def test_a_forest_from_a_build_between_two_releases():
+    trees = (FORESTS / "2.1.2-binary.txt").read_text().partition("feature importances")[0]
+    trailer = "".join((FORESTS / "2.2.2-binary.txt").read_text().partition("end of trees")[1:])
+    assert_predicts_as_its_release("2.1.2-binary", trees + trailer.replace("[refit_decay_rate: 0.9]\n", ""))
+
+
 def test_an_early_forest_with_a_penalty_is_not_guessed():
     text = (FORESTS / "2.2.3-poisson.txt").read_text().replace("[lambda_l2: 0]", "[lambda_l2: 1]")
     with pytest.raises(ModelError, match="change its line 'version=v2' to 'version=v3'"):

@@ -1,7 +1,7 @@
 """Tells the random forests of LightGBM up to 2.2.2, which are never transformed, from those of 2.2.3.
 
-Both say ``version=v2``. The older leaves hold predictions. The newer hold raw scores, to which an initial
-score was added that their parents in the file lack.
+Both say ``version=v2``. The older leaves hold means of the target. The newer hold raw scores, to which an
+initial score was added that their parents in the file lack.
 """
 
 from collections.abc import Mapping
@@ -12,6 +12,7 @@ from leaves_py.errors import ModelError
 from leaves_py.forest.arrays import Array, owners
 from leaves_py.forest.link import Transform
 from leaves_py.forest.trees import Trees
+from leaves_py.readers.parsing._numbers import to_float32
 
 _RANGES = {"sigmoid": (0, 1), "softmax": (0, 1), "exp": (0, np.inf), "softplus": (0, np.inf)}
 _PENALTIES = ("lambda_l1", "lambda_l2", "max_delta_step")
@@ -26,10 +27,17 @@ def holds_predictions(
         return False
     if high == 1 and np.isin(value, (0, 1)).any():
         return True
-    if internal_value is not None and len(between := _lie_between(trees, internal_value)):
-        if between.all() and np.isfinite(low) and parameters.get("boost_from_average") == "1":
-            return True
-        if not between.all() and all(parameters.get(name) == "0" for name in _PENALTIES):
+    assert trees.children is not None
+    tree = owners(trees.split_starts)
+    last = np.flatnonzero((trees.children < 0).all(axis=1))  # the splits of two leaves
+    leaves = trees.leaf_starts[tree[last], None] + ~trees.children[last]
+    if np.isfinite(low) and _are_means(trees, last, leaves, parameters):
+        return True
+    if internal_value is not None and all(parameters.get(name) == "0" for name in _PENALTIES):
+        own, pairs = internal_value[last], value[leaves]
+        slack = 1e-5 * np.abs(own)  # it has six digits
+        outside = (own + slack < pairs.min(axis=1)) | (own - slack > pairs.max(axis=1))
+        if (outside & (last > trees.split_starts[tree[last]])).any():  # a root's is always written as 0
             return False
     raise ModelError(
         "the file does not tell whether this random forest is from LightGBM 2.2.3, which transforms its "
@@ -38,14 +46,13 @@ def holds_predictions(
     )
 
 
-def _lie_between(trees: Trees, internal_value: Array) -> Array:
-    """For each split of two leaves, whether its value is between theirs. A root's is always written as 0."""
-    assert trees.children is not None
-    tree = owners(trees.split_starts)
-    last = np.flatnonzero(
-        (trees.children < 0).all(axis=1) & (np.arange(len(tree)) > trees.split_starts[tree])
-    )
-    pairs = trees.value[trees.leaf_starts[tree[last], None] + ~trees.children[last], 0]
-    own = internal_value[last]
-    slack = 1e-5 * np.abs(own)  # it has six digits
-    return np.asarray((pairs.min(axis=1) <= own + slack) & (own - slack <= pairs.max(axis=1)))
+def _are_means(trees: Trees, splits: Array, leaves: Array, parameters: Mapping[str, str]) -> bool:
+    """Whether the splits gained what they would if their leaves were the means of unweighted targets."""
+    if trees.gain is None or trees.leaf_cover is None or not len(splits):
+        return False
+    penalty = to_float32(parameters.get("lambda_l2", "0").encode()) or 0.0
+    counts, means = trees.leaf_cover[leaves], trees.value[leaves, 0]
+    with np.errstate(all="ignore"):
+        sums = means * (counts + penalty)
+        gain = (sums * means).sum(axis=1) - sums.sum(axis=1) ** 2 / (counts.sum(axis=1) + penalty)
+        return bool(np.allclose(gain, trees.gain[splits], rtol=1e-4, atol=1e-9))

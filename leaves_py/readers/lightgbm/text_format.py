@@ -73,7 +73,9 @@ def build(header: dict[str, str], table: Table, trailer: str) -> Ensemble:
     def holds_predictions(transform: Transform) -> bool:
         if not _is_early_forest(header):
             return False
-        if "version" not in header or not trailer.startswith("end of trees"):  # before 2.2
+        # Files from before 2.2 have no version, another trailer, or fewer parameters.
+        fewer = bool(parameters) and "refit_decay_rate" not in parameters
+        if "version" not in header or not trailer.startswith("end of trees") or fewer:
             return True
         values = Field(table, "internal_value").optional(np.diff(trees.split_starts))
         return forests.holds_predictions(trees, values, parameters, transform)
