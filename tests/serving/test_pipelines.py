@@ -169,7 +169,8 @@ def test_a_reload_follows_the_parts_and_files_that_options_name(tmp_path):
     tree, forest = (member(it, False).fit(first.transform(X), targets["amount"]) for it in ("tree", "forest"))
     write("scaler.pkl", first)
     write("bundle.pkl", {"best": tree, "other": forest})
-    with serve(tmp_path / "bundle.pkl::best", "--preprocess", tmp_path / "scaler.pkl", "--watch") as running:
+    options = "--preprocess", tmp_path / "scaler.pkl", "--watch", "--workers", 2
+    with serve(tmp_path / "bundle.pkl::best", *options) as running:
         assert_answers_as(first, tree)
         write("scaler.pkl", second)
         running.logged("changed=true")
