@@ -2,7 +2,7 @@
 
 import pickle
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache, partial
 from typing import Any
 
@@ -20,7 +20,7 @@ from skl2onnx.common import shape_calculator
 from skl2onnx.common.data_types import FloatTensorType, StringTensorType
 from sklearn.base import clone, is_classifier
 from sklearn.compose import make_column_transformer
-from sklearn.ensemble import RandomForestClassifier
+from sklearn.ensemble import RandomForestClassifier, RandomForestRegressor
 from sklearn.impute import SimpleImputer
 from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.preprocessing import MinMaxScaler, OneHotEncoder, OrdinalEncoder, StandardScaler
@@ -87,6 +87,9 @@ CASES = {
         RandomForestClassifier(max_depth=8, random_state=0),
     ),
 }
+CASES["Diamonds, 30 full trees"] = replace(
+    CASES["Diamonds, XGBoost"], trees=RandomForestRegressor(30, random_state=0)
+)
 
 
 @cache
