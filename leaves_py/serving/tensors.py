@@ -11,7 +11,7 @@ from leaves_py.errors import InputError
 from leaves_py.forest.arrays import Array
 from leaves_py.readers.parsing._json import BadJson
 from leaves_py.serving._data import read_data
-from leaves_py.serving.wire import as_json, invalid
+from leaves_py.serving.wire import as_json, as_sent, invalid
 
 DTYPES = {
     "BOOL": np.dtype("?"),
@@ -124,7 +124,7 @@ def write_tensor(name: str, array: Array, binary: list[bytes] | None) -> dict[st
         tensor["data"] = as_json(array.ravel())
         return tensor
     if tensor["datatype"] == "BYTES":
-        texts = (str(label).encode() for label in array.flat)
+        texts = (str(as_sent(label)).encode() for label in array.flat)
         binary.append(b"".join([_LENGTH.pack(len(text)) + text for text in texts]))
     else:
         binary.append(array.tobytes())

@@ -9,7 +9,7 @@ import msgspec
 import numpy as np
 
 from leaves_py.forest.arrays import Array
-from leaves_py.forest.schema import Label
+from leaves_py.inputs.values import as_label
 from leaves_py.readers.parsing._json import BadJson, ListReader, parse
 from leaves_py.runtime.threads import check_stop
 
@@ -77,15 +77,15 @@ def decode(text: bytes, lists: Mapping[str, ListReader], form: type[T]) -> T:
         raise invalid(error) from None
 
 
-def as_sent(label: Label) -> str | int | float:
+def as_sent(label: object) -> str | int | float:
     """A date or an interval travels as its text."""
-    return label if isinstance(label, str | int | float) else str(label)
+    return label if isinstance(label, str | int | float) else str(as_label(label))
 
 
 def as_json(array: Array) -> Any:
     """Something that `encode` writes as the array's nested lists. Other threads run between its pieces."""
-    if array.dtype.hasobject:
-        array = np.asarray(np.frompyfunc(as_sent, 1, 1)(array))
+    if array.dtype.kind in "OmM":
+        array = np.array(list(map(as_sent, array.flat)), object).reshape(array.shape)
     if array.size <= PIECE_VALUES:
         return array.tolist()
     pieces, step = [], math.ceil(PIECE_VALUES * len(array) / array.size)
