@@ -25,13 +25,13 @@ def holds_predictions(
     value, (low, high) = trees.value[:, 0], _RANGES.get(transform, (-np.inf, np.inf))
     if ((value < low) | (value > high)).any():
         return False
-    if high == 1 and np.isin(value, (0, 1)).any():
-        return True
     assert trees.children is not None
     tree = owners(trees.split_starts)
     last = np.flatnonzero((trees.children < 0).all(axis=1))  # the splits of two leaves
     leaves = trees.leaf_starts[tree[last], None] + ~trees.children[last]
-    if np.isfinite(low) and _are_means(trees, last, leaves, parameters):
+    sizes = np.diff(trees.leaf_starts)  # a tree without splits may be 0 in any release
+    pure = high == 1 and np.isin(value[np.repeat(sizes > 1, sizes)], (0, 1)).any()
+    if pure or (np.isfinite(low) and _are_means(trees, last, leaves, parameters)):
         return True
     if internal_value is not None and all(parameters.get(name) == "0" for name in _PENALTIES):
         own, pairs = internal_value[last], value[leaves]
