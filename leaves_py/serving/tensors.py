@@ -95,7 +95,7 @@ def _from_json(data: object, dtype: np.dtype[Any]) -> Array:
     try:
         return read_data(data, dtype)
     except BadJson as error:
-        raise InputError(f"in its data, {error.cause}") from None
+        raise InputError(f"in its data, {error.fault}") from None
 
 
 def _from_binary(data: memoryview, dtype: np.dtype[Any]) -> Array:

@@ -72,7 +72,7 @@ def decode(text: bytes, lists: Mapping[str, ListReader], form: type[T]) -> T:
     try:
         return msgspec.convert(parse(text.removeprefix(BOM_UTF8), lists, MAX_LOOSE_VALUES), form)
     except BadJson as error:
-        raise invalid(error.cause) from None
+        raise invalid(error.fault) from None
     except (msgspec.ValidationError, UnicodeError) as error:
         raise invalid(error) from None
 

@@ -5,7 +5,7 @@ from leaves_py.errors import ModelError
 from leaves_py.readers.parsing._table import Table
 
 class BadJson(ModelError):
-    cause: str
+    fault: str
 
 class ListReader: ...
 

@@ -18,11 +18,11 @@ cdef enum:
 
 
 class BadJson(ModelError):
-    """`cause` says what is wrong in words that suit any text, and not only a model's file."""
+    """`fault` says what is wrong in words that suit any text, and not only a model's file."""
 
-    def __init__(self, message, cause=None):
-        super().__init__(message)
-        self.cause = cause or message
+    def __init__(self, message, fault=None, **details):
+        super().__init__(message, **details)
+        self.fault = fault or message
 
 
 def parse(bytes data not None, dict layout=None, Py_ssize_t max_values=PY_SSIZE_T_MAX):
