@@ -19,6 +19,7 @@ cdef enum Ending:  # how the sweep gets from a tree's codes to its leaves' value
 
 cdef struct SetFeature:
     int64_t used, first_bound, n_bounds
+    int64_t nan_right  # where each set has a cell of its own
 
 cdef struct ScanColumn:
     int32_t used, nan_rank

@@ -9,6 +9,7 @@ from tests import reference
 from tests.forests import probing_rows, random_ensemble
 
 f32 = np.float32
+FEW_SETS = {"sizes": (600,) * 3, "growth": "chain", "n_features": 3, "set_share": 0.9, "n_categories": 2}
 SHAPES = {
     "double": {},
     "float": {"dtype": f32},
@@ -56,6 +57,8 @@ SHAPES = {
     "large trees, double": {"sizes": (1500, 9, 700), "n_thresholds": 600},
     "few of many columns": {"sizes": (9,) * 5, "n_features": 700},
     "long vector leaves": {"sizes": (5, 300), "n_outputs": 130, "width": 130, "dtype": f32},
+    "few sets": FEW_SETS,
+    "few sets, float": FEW_SETS | {"dtype": f32},
 }
 
 

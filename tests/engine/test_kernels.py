@@ -7,6 +7,7 @@ import scipy.sparse
 from numpy.testing import assert_array_equal
 
 from leaves_py import Model
+from leaves_py.engine.walk.plan import walk_plan
 from tests import reference
 from tests.engine.shapes import SHAPES, case, kernels_run, scores
 from tests.forests import probing_rows, random_ensemble
@@ -85,3 +86,10 @@ def test_ranges_of_rounds(route, shape):
         assert_array_equal(scores(model, X, iterations=rounds), reference.raw_scores(ensemble, X, rounds))
         assert_array_equal(model.predict_leaf(X, iterations=rounds), leaves[:, rounds])
     assert_forced_kernel_ran(route, shape, model)
+
+
+@pytest.mark.parametrize("shape", ["few sets", "few sets, float"])
+def test_a_few_sets_in_deep_trees_need_no_bitsets(shape):
+    plan = walk_plan(case(shape)[0].forest)
+    assert plan.sets is None
+    assert len(plan.set_features) > 8

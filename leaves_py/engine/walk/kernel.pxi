@@ -5,6 +5,7 @@
 # key, and a step is `child + (key < cell)`, with no branch. A leaf links to itself through the zero
 # cell, and its key holds its value. Siblings share four words: link, link, key, key. At a set split
 # the key is the position of a bitset, past any interval number, and the step adds the cell's bit.
+# A few sets that recur, as a one-hot encoder's do, get a cell each instead, and need no bitsets.
 #
 # Many (tree, row) pairs take their steps side by side, so that their loads overlap: all in lockstep
 # to the depth that most rows reach, then only those that are not yet at a leaf.
@@ -43,10 +44,16 @@ cdef inline Pairs take_pairs(char** scratch, const Walk* walk, Py_ssize_t n_rows
 
 
 cdef inline size_t interval_of(const Walk* walk, Py_ssize_t i, const double* values) noexcept nogil:
-    """For the ith set feature: 0 for NaN, else 1 + the number of its boundaries that the value passes."""
+    """For the ith set feature: 0 for NaN, else 1 + the number of its boundaries that the value passes.
+
+    Without bitsets each is a single set, and this is 1 if that sends the value right.
+    """
     cdef const SetFeature* feature = walk.set_features + i
     cdef double x = values[feature.used]
-    return (x == x) + count_bounds(walk.set_bounds + feature.first_bound, feature.n_bounds, x)
+    cdef size_t passed = count_bounds(walk.set_bounds + feature.first_bound, feature.n_bounds, x)
+    if walk.sets:
+        return (x == x) + passed
+    return passed & 1 | (x != x) & feature.nan_right
 
 
 cdef void fill_cells(const Walk* walk, const double* values, uint64_t* cells) noexcept nogil:

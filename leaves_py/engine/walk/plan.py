@@ -15,6 +15,9 @@ from leaves_py.forest.trees import Trees
 from leaves_py.runtime._pages import paged_in
 
 SAMPLED_LEAVES = 1024  # enough to learn how deep rows go
+# A flag costs a row about what bitsets add to so many steps, below the depth that crowns take care of.
+# More flags than these crowd a block's cells out of the cache.
+STEPS_A_FLAG, CROWNED_DEPTH, MOST_FLAGS = 8, 10, 32
 LOCKSTEP_SHARE = 0.6  # of the rows that are at a leaf when lockstep ends
 
 
@@ -36,7 +39,9 @@ def walk_plan(forest: Forest) -> WalkPlan:
     node_of_split = paged_in(np.empty(n_splits, np.uint32))
     deepest = _plans.fill_nodes(forest, nodes, node_of_split)
     plan = WalkPlan(nodes, deepest, *_depths(trees), 2 * len(forest.used_features) + 1)
-    return _with_sets(plan, forest, node_of_split[trees.set_split]) if len(trees.set_split) else plan
+    if not len(set_nodes := node_of_split[trees.set_split]):
+        return plan
+    return _with_flags(plan, forest, set_nodes) or _with_sets(plan, forest, set_nodes)
 
 
 def _depths(trees: Trees) -> tuple[int, float]:
@@ -52,6 +57,33 @@ def _depths(trees: Trees) -> tuple[int, float]:
     return int(np.searchsorted(np.cumsum(share), LOCKSTEP_SHARE)), float(
         (share * np.arange(len(share))).sum()
     )
+
+
+def _with_flags(plan: WalkPlan, forest: Forest, set_nodes: Array) -> WalkPlan | None:
+    """A cell for each distinct set, which a node compares with 0. None unless that is less work for a row."""
+    trees = forest.trees
+    most = min(len(trees) * (plan.mean_depth - CROWNED_DEPTH) / STEPS_A_FLAG, MOST_FLAGS)
+    sizes = np.diff(trees.set_starts)
+    # The first boundaries rule most models out, before every set is compared.
+    if most < 1 or sizes.max() > 4 or len(np.unique(trees.set_bounds[:1024])) > 4 * most:
+        return None
+    own, nan_right = used_by(forest, trees.set_split), ~trees.default_left[trees.set_split]
+    equal = _plans.first_equal(
+        2 * own.astype(np.int64) + nan_right, trees.set_starts[:-1], sizes, trees.set_bounds
+    )
+    kept, number = np.unique(equal, return_inverse=True)
+    if len(kept) > most:
+        return None
+    plan.nodes.view(np.uint32)[2 * set_nodes] = plan.n_cells + number
+    plan.nodes[set_nodes + 2] = 0
+    table = records(
+        "SetFeature",
+        used=own[kept],
+        first_bound=trees.set_starts[kept],
+        n_bounds=sizes[kept],
+        nan_right=nan_right[kept],
+    )
+    return plan._replace(n_cells=plan.n_cells + len(table), set_features=table, set_bounds=trees.set_bounds)
 
 
 def _with_sets(plan: WalkPlan, forest: Forest, set_nodes: Array) -> WalkPlan:
@@ -76,6 +108,8 @@ def _with_sets(plan: WalkPlan, forest: Forest, set_nodes: Array) -> WalkPlan:
     words[word_starts[:-1]] |= ~trees.default_left[trees.set_split]
     plan.nodes.view(np.uint32)[2 * set_nodes] = plan.n_cells + page
     plan.nodes[set_nodes + 2] = 32 * word_starts[:-1]
-    table = records("SetFeature", used=pages.used, first_bound=pages.starts[:-1], n_bounds=sizes - 1)
+    table = records(
+        "SetFeature", used=pages.used, first_bound=pages.starts[:-1], n_bounds=sizes - 1, nan_right=0
+    )
     n_cells = plan.n_cells + len(table)
     return plan._replace(n_cells=n_cells, sets=words, set_features=table, set_bounds=pages.bounds)
