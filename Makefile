@@ -45,7 +45,7 @@ lint: .venv/.dev
 bench: test-tools .venv-bench/.peers build/earlier
 	@bash .ci/needs wrk qemu-aarch64 aarch64-linux-gnu-gcc mmdebstrap
 	.venv-bench/bin/python $(BUILD)
-	.venv-bench/bin/python -m pytest bench --earlier build/earlier --write $(ARGS)
+	.venv-bench/bin/python -m pytest bench --earlier=build/earlier --write $(ARGS)
 
 build/earlier:
 	mkdir -p build

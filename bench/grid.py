@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 import pytest
+from threadpoolctl import threadpool_limits
 
 from bench import answers, charts, earlier, engine, grid_tables, peers, zoo
 from bench.peers import Predict, Unfit
@@ -99,7 +100,9 @@ def test_grid(race: Race, publish: Publish, pick: zoo.Pick, pytestconfig: pytest
     option, results = pytestconfig.option, []
     for entry in pick():
         print(entry.name, end=" ", flush=True)
-        results.append(measure(race, entry, option.sizes or SIZES, option.earlier))
+        entry.booster()  # loads the trainer's OpenMP, whose limit alone holds scikit-learn to one thread
+        with threadpool_limits(1):
+            results.append(measure(race, entry, option.sizes or SIZES, option.earlier))
 
     publish(PAGE, "summary", grid_tables.summary(results))
     boosters = [result for result in results if result.entry in zoo.GROUPS[zoo.BOOSTERS]] or results

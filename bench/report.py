@@ -13,7 +13,7 @@ from cpuinfo import get_cpu_info
 from bench.zoo import CACHE
 from leaves_py.runtime import cpu, threads
 
-ROOT = Path(__file__).parent.parent
+ROOT = Path(__file__).resolve().parents[1]
 PAGE = "docs/benchmarks.md"
 ABSENT = "-"
 ZENS = {23: "Zen 1 or 2", 25: "Zen 3 or 4", 26: "Zen 5"}  # a virtual machine gives only the family
@@ -62,7 +62,7 @@ class Publish:
     """The `publish` fixture."""
 
     def __init__(self, module: Path, *, write: bool) -> None:
-        self._command = f"python -m pytest {module.relative_to(ROOT).as_posix()} --write"
+        self._command = f"python -m pytest {module.resolve().relative_to(ROOT).as_posix()} --write"
         self.write = write
 
     def __call__(self, page: str, name: str, text: str, *, credit: bool = True) -> None:
