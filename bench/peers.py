@@ -100,7 +100,7 @@ def _start_trainer(entry: Entry, _: Path) -> Predict:
 
 
 def _check_no_categories(entry: Entry) -> None:
-    if entry.table().categorical or "categorical_features" in entry.params:
+    if entry.table().categorical:
         raise Unfit("has no categorical splits")
 
 

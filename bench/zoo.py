@@ -135,8 +135,6 @@ _FORESTS = [
 _SKLEARN_BOOSTERS = [
     _sklearn("hist_classifier", "flights", datasets.late_flights, 100,
              estimator="HistGradientBoostingClassifier"),
-    _sklearn("hist_categorical", "diamonds", datasets.diamond_prices, 100,
-             estimator="HistGradientBoostingRegressor", categorical_features=[1, 2, 3]),
     _sklearn("gradient_regressor", "diamonds", datasets.diamond_prices, 100,
              estimator="GradientBoostingRegressor"),
 ]
