@@ -111,7 +111,7 @@ def foreign_encoders():
     yield make_pipeline(feature_engine.imputation.CategoricalImputer(), engine.WoEEncoder(fill_value=1))
 
 
-@pytest.mark.parametrize("encoder", foreign_encoders(), ids=lambda encoder: type(encoder).__name__)
+@pytest.mark.parametrize("encoder", list(foreign_encoders()), ids=lambda encoder: type(encoder).__name__)
 def test_encoders_of_other_libraries(encoder):
     rows, fresh = (own.astype(dict.fromkeys(TEXTS, object)) for own in (ROWS, FRESH))
     fresh.loc[::7, "job"] = np.nan
