@@ -8,6 +8,8 @@ from collections.abc import Callable
 from importlib import import_module
 from typing import Any, Literal, NamedTuple
 
+import numpy as np
+
 import leaves_py.readers.lightgbm.text_format  # noqa: F401
 from leaves_py.errors import ModelError
 from leaves_py.forest import limits
@@ -117,7 +119,8 @@ class File(Record):
     def model(self, *, keep: bool = True) -> Ensemble:
         """Unless the data are to be kept, the reader can free them before it builds the trees."""
         if self.format is not None:
-            ensemble: Ensemble = self.format.function()(self.data if keep else vars(self).pop("data"))
+            with np.errstate(all="ignore"):  # damaged numbers end as NaN, which `Ensemble` refuses
+                ensemble: Ensemble = self.format.function()(self.data if keep else vars(self).pop("data"))
             return ensemble
         for pattern, message in _MISTAKES.items():
             if re.match(pattern, self.data[:4096], re.DOTALL):

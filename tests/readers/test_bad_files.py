@@ -147,6 +147,7 @@ def test_the_message_names_the_fault(name, old, new, message):
         leaves_py.load(corpus.named(name).path.read_bytes().replace(old, new, 1))
 
 
+@pytest.mark.filterwarnings("error::RuntimeWarning")
 @pytest.mark.parametrize("target", targets.SEEDS)
 def test_seeded_mutations(target):
     """The quick form of `make fuzz`: any exception but the package's own fails."""
