@@ -42,7 +42,8 @@ class Part:
     """
 
     def __init__(self, value: Any, budget: Budget, parent: "Part | None" = None, key: object = None) -> None:
-        self.value, self.budget, self.parent, self.key = value, budget, parent, key
+        self.value: Any = value
+        self.budget, self.parent, self.key = budget, parent, key
         self.depth: int = 0 if parent is None else parent.depth + 1
         if self.depth > limits.MAX_OBJECT_NESTING:
             raise ModelError(

@@ -5,6 +5,7 @@ import struct
 import tarfile
 import zipfile
 import zlib
+from collections.abc import Callable
 from functools import partial
 from typing import Any
 
@@ -14,7 +15,7 @@ from leaves_py.readers.objects import skops
 from leaves_py.readers.unpack import codecs
 from leaves_py.readers.unpack.directories import Folder
 
-_ZIP_CODECS = {
+_ZIP_CODECS: dict[int, Callable[[bytes, Budget], bytes]] = {
     zipfile.ZIP_DEFLATED: codecs.from_deflate,
     zipfile.ZIP_BZIP2: codecs.from_bz2,
     # The settings, then a size of "unknown", make the header of an lzma file.
