@@ -60,7 +60,8 @@ def main():
         "PYTHONPATH": os.pathsep.join([str(package), str(ROOT)]),
         "PYTHONMALLOC": "malloc",  # so that the sanitizer sees small objects too
         "LD_PRELOAD": f"{RUNTIME} {MUTATOR}",
-        "ASAN_OPTIONS": "detect_leaks=0:quarantine_size_mb=32",
+        # The symbolizer is no Python, so it could not start with the mutator loaded.
+        "ASAN_OPTIONS": "detect_leaks=0:quarantine_size_mb=32:symbolize=0",
     }
     failed = []
     for target in options.targets or SEEDS:

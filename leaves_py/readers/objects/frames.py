@@ -120,7 +120,7 @@ def _arrow(part: "Part") -> Any:
         return from_bytes((buffer or memoryview(b""))[: count * dtype.itemsize], dtype, (count,))
 
     def bits(buffer: memoryview | None) -> Array:
-        return np.unpackbits(numbers(buffer, "u1", (end + 7) // 8), bitorder="little")[first:end] != 0
+        return np.unpackbits(numbers(buffer, "u1", (end + 7) // 8), bitorder="little")[first:end].astype(bool)
 
     if alias in _ARROW_OFFSETS and len(data) == 2:
         starts, text = numbers(data[0], _ARROW_OFFSETS[alias], end + 1)[first:], data[1] or memoryview(b"")

@@ -166,7 +166,8 @@ def _build_dtype(record: Record, depth: int) -> np.dtype[Any]:
                     (letters := as_bytes(unit)) and len(letters) < 8 and step > 0
                 ):
                     name = bytes(letters).decode()
-                    return np.dtype(order + code + ("" if name == "generic" else f"[{step}{name}]"))
+                    spelled: str = order + code + ("" if name == "generic" else f"[{step}{name}]")
+                    return np.dtype(spelled)
         case None, None, None:
             return np.dtype(object if code[0] == "O" else order + code)
         case (items, shape), None, None:
