@@ -15,6 +15,7 @@ class Reader:
 
 class Scorer:
     reader: Reader
+    planner: Planner
     kernels_run: int
     first_call_nanoseconds: float
     def __init__(

@@ -14,16 +14,24 @@ from libc.stdlib cimport llabs, qsort
 from libc.string cimport memset
 
 from leaves_py.engine.layout cimport (
-    BLOCK, BY_DESCENT, BY_LEAVES, BY_LOADS, BY_SHUFFLES, COARSE_BOUNDS, LOW_BITS, TABLE_PLANES, Page,
-    ScanColumn, ScanTree, SetFeature, SmallNode, SweepTree, Test, double_key, float_key, node_in,
-    slot_of,
+    BLOCK, BY_DESCENT, BY_LEAVES, BY_LOADS, BY_SHUFFLES, BY_VECTORS, COARSE_BOUNDS, LOW_BITS, SHORTEST_VECTOR,
+    TABLE_PLANES, Page, ScanColumn, ScanTree, SetFeature, SmallNode, SweepTree, Test, double_key, float_key,
+    node_in, slot_of,
 )
 from leaves_py.simd.lanes cimport (
     CHAINED, FAST_CHOOSE, MOST_DOUBLES, MOST_FLOATS, MOST_SCAN_COLUMNS, PART_BYTES, PARTS, SETTLE, SHUFFLES,
     TABLE_STEP, above, add_reals, bits_double, bits_of, choose, count16, deal, double_bits, equal,
-    equal_among, filled, flags, flipped, float_bits, keys_of, load_first, load_lanes, look_up, part, prefetch,
-    prefetch_far, search_step, settled, store_first, trailing_zeros, where, zip_lanes,
+    equal_among, filled, flags, flipped, float_bits, in_register, keys_of, load_first, load_lanes, look_up,
+    part, prefetch, prefetch_far, search_step, settled, store_first, trailing_zeros, where, zip_lanes,
 )
+
+
+cdef extern from *:
+    """
+    /* The kernels specialise loops by passing constants to inline functions, so inlining is not optional. */
+    #undef CYTHON_INLINE
+    #define CYTHON_INLINE inline __attribute__((always_inline))
+    """
 
 cnp.import_array()
 
@@ -35,6 +43,7 @@ ctypedef fused real:
 
 include "matrix.pxi"
 include "leaves.pxi"
+include "vectors.pxi"
 include "walk/kernel.pxi"
 include "walk/binding.pxi"
 include "sweep/planes.pxi"

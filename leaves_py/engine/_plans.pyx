@@ -8,9 +8,9 @@ from libc.stdint cimport int32_t, int64_t, uint8_t, uint32_t, uint64_t
 from libc.string cimport memcpy
 
 from leaves_py.engine.layout cimport (
-    BLOCK, BY_DESCENT, BY_LEAVES, BY_LOADS, BY_SHUFFLES, BY_WIDE_LOADS, BYTE_CROWN, COARSE_BOUNDS,
-    LARGEST_CROWN, LOW_BITS, TABLE_PLANES, Page, ScanColumn, ScanTree, SetFeature, SmallNode, SweepTree,
-    Test, double_key, float_key, node_in,
+    BLOCK, BY_DESCENT, BY_LEAVES, BY_LOADS, BY_SHUFFLES, BY_VECTORS, BY_WIDE_LOADS, BYTE_CROWN, COARSE_BOUNDS,
+    LARGEST_CROWN, LOW_BITS, SHORTEST_VECTOR, TABLE_PLANES, Page, ScanColumn, ScanTree, SetFeature, SmallNode,
+    SweepTree, Test, double_key, float_key, node_in,
 )
 from leaves_py.simd.lanes cimport trailing_zeros
 
@@ -23,7 +23,8 @@ cdef int64_t sample[16]  # Cython describes a struct only through a view of one
 globals().update(
     BLOCK=BLOCK, BYTE_CROWN=BYTE_CROWN, LARGEST_CROWN=LARGEST_CROWN, LOW_BITS=LOW_BITS,
     TABLE_PLANES=TABLE_PLANES, COARSE_BOUNDS=COARSE_BOUNDS, BY_SHUFFLES=BY_SHUFFLES, BY_LOADS=BY_LOADS,
-    BY_WIDE_LOADS=BY_WIDE_LOADS, BY_DESCENT=BY_DESCENT, BY_LEAVES=BY_LEAVES,
+    BY_WIDE_LOADS=BY_WIDE_LOADS, BY_DESCENT=BY_DESCENT, BY_LEAVES=BY_LEAVES, BY_VECTORS=BY_VECTORS,
+    SHORTEST_VECTOR=SHORTEST_VECTOR,
 )
 
 

@@ -7,16 +7,27 @@ from typing import NamedTuple
 import numpy as np
 
 from leaves_py.engine import _plans
-from leaves_py.engine._plans import BLOCK, BY_DESCENT, BY_LOADS, BY_SHUFFLES, BYTE_CROWN
-from leaves_py.engine.crowns import Crowns
-from leaves_py.engine.layout import Abilities
+from leaves_py.engine._plans import (
+    BLOCK,
+    BY_DESCENT,
+    BY_LOADS,
+    BY_SHUFFLES,
+    BY_VECTORS,
+    BYTE_CROWN,
+    LARGEST_CROWN,
+    SHORTEST_VECTOR,
+)
+from leaves_py.engine.layout import Abilities, pieces_of
 from leaves_py.engine.pages import PAGE_BOUNDS
 from leaves_py.engine.scan.plan import ScanPlan
 from leaves_py.engine.sweep.plan import Stage, SweepPlan
 from leaves_py.engine.walk.plan import WalkPlan
+from leaves_py.forest.arrays import Array
 from leaves_py.forest.forest import Forest
 
-CACHE_BYTES = 1 << 19
+FIRST_CACHE, CACHE, LAST_CACHE = 32 << 10, 512 << 10, 8 << 20  # bytes, on the small side
+CROWNS = [(1 << bits) - 1 for bits in range(BYTE_CROWN.bit_length(), LARGEST_CROWN.bit_length() + 1)]
+SAMPLED_TREES = 8
 LINEAR_LEAF = 4.0  # the same for every kernel, so that it steers no choice
 PLANNING, PLANNED_NODE, PLANNED_OPEN_NODE = 700e3, 200.0, 30.0  # for the plans, a crown's node, another node
 
@@ -36,8 +47,8 @@ class Cost(NamedTuple):
 NEVER = Cost(0, 0, math.inf, 0)
 
 
-def _doublings(n_bytes: float) -> float:
-    return math.log2(max(1, n_bytes / CACHE_BYTES))
+def _doublings(n_bytes: float, cache: int = CACHE) -> float:
+    return math.log2(max(1, n_bytes / cache))
 
 
 class Costs:
@@ -61,7 +72,9 @@ class Costs:
         rates, walk, forest = self._rates, self._walk, self._forest
         step = rates.step + rates.uneven_step * (walk.deepest > walk.lockstep + 1)
         step += rates.set_step * (walk.sets is not None) + rates.far_step * _doublings(walk.nodes.nbytes)
+        step += rates.farthest_step * _doublings(walk.nodes.nbytes, LAST_CACHE)
         tree = step * walk.mean_depth + rates.walk_tree + rates.walk_number * (self._width - 1)
+        tree += rates.walk_outputs * (forest.n_outputs > 1)
         n_columns = self._n_used * (1 + (forest.linear_model is not None) * forest.n_outputs)
         row = rates.walk_row + rates.walk_column * n_columns + rates.walk_set_column * len(walk.set_features)
         block = rates.walk_block * self._n_trees * walk.mean_depth
@@ -70,24 +83,33 @@ class Costs:
     def least_scan(self) -> Cost:
         steps_below = self._n_open * max(self._walk.mean_depth - 12, 0)
         n_slots = self._n_nodes / self._abilities.part_bytes
-        return self._scan(self._n_used, self._n_used, n_slots, 0, steps_below)
+        return self._scan(self._n_used, self._rates.perfect_slot * n_slots, 0, steps_below)
 
     def scan(self, plan: ScanPlan) -> Cost:
-        n_flips = len(plan.columns) - plan.n_ranked + 4 * (plan.flips.size > 0)
-        return self._scan(len(plan.columns), plan.n_ranked, len(plan.slots), n_flips, plan.steps_below)
+        rates, n_slots = self._rates, len(plan.slots)
+        look_up = rates.slot_piece * pieces_of(plan.n_ranked, self._abilities)
+        lone = rates.far_line * plan.slots.nbytes / 64 * _doublings(plan.slots.nbytes, FIRST_CACHE)
+        if plan.perfect:
+            n_levels = np.log2(np.diff(plan.slot_starts) + 1).sum()
+            slots = rates.perfect_slot * n_slots + (rates.scan_level + look_up) * n_levels
+        else:
+            n_flips = len(plan.columns) - plan.n_ranked + 4 * (plan.flips.size > 0)
+            slots = (rates.slot + look_up + rates.slot_flip * n_flips) * n_slots
+            lone += rates.lone_slot * n_slots
+        return self._scan(int(plan.columns["n_searches"].sum()), slots, lone, plan.steps_below)
 
-    def _scan(self, n_columns: int, n_ranked: int, n_slots: float, n_flips: int, steps_below: float) -> Cost:
-        rates, abilities = self._rates, self._abilities
-        n_pieces = 1 << (max(n_ranked - 1, 0) // abilities.table_step).bit_length()
-        slot = rates.slot + rates.slot_piece * n_pieces + rates.slot_flip * n_flips
-        lone_slot = rates.lone_slot + rates.far_slot * _doublings(3 * abilities.part_bytes * n_slots)
-        tree = rates.scan_tree + rates.scan_outputs * self._width * (self._forest.n_outputs > 1)
-        tree += rates.scan_descent * (self._n_open > 0)
-        step = rates.scan_step * (1 + _doublings(self._walk.nodes.nbytes) / 4)
+    def _scan(self, n_searches: int, slots: float, lone: float, steps_below: float) -> Cost:
+        rates = self._rates
+        tree, n_bytes = rates.scan_tree, self._width * self._forest.base.itemsize
+        if n_bytes >= SHORTEST_VECTOR and not self._n_open:
+            tree = tree + rates.vector_byte * n_bytes
+        elif self._forest.n_outputs > 1:
+            tree = tree + rates.scan_outputs * self._width
+        tree = tree + rates.scan_descent * (self._n_open > 0)
+        step = rates.scan_step + rates.far_scan_step * _doublings(self._walk.nodes.nbytes)
         trees = self._n_trees * tree + step * steps_below + self._linear_leaves
-        return Cost(
-            lone_slot * n_slots, 0, rates.scan_row + rates.scan_column * n_columns + slot * n_slots, trees
-        )
+        row = rates.scan_row + rates.scan_search * n_searches + slots
+        return Cost(lone, rates.lone_tree * self._n_trees, row, trees)
 
     def least_sweep(self) -> Cost:
         rates = self._rates
@@ -98,8 +120,10 @@ class Costs:
 
     def sweep(self, plan: SweepPlan) -> Cost:
         rates = self._rates
-        row = rates.sweep_row + rates.walk_column * self._n_used * plan.descends
-        once = Cost(0, 0, row, rates.descent_step * plan.steps_below + self._linear_leaves)
+        row = rates.sweep_row + rates.sweep_output * self._forest.n_outputs
+        row += rates.walk_column * self._n_used * plan.descends
+        cold = rates.cold_step * plan.steps_below * _doublings(self._walk.nodes.nbytes, LAST_CACHE)
+        once = Cost(0, cold, row, rates.descent_step * plan.steps_below + self._linear_leaves)
         return Cost(*map(sum, zip(once, *map(self._stage, plan.stages), strict=True)))
 
     def _stage(self, stage: Stage) -> Cost:
@@ -111,18 +135,38 @@ class Costs:
         nodes = rates.stepped_node * n_stepped + rates.perfect_node * n_perfect
         nodes += rates.far_node * far * (n_stepped + n_perfect) + rates.sweep_tree * len(ending)
         row = rates.rank * len(tests.pages) + rates.rank_level * int(tests.pages["levels"].sum())
-        shuffled, loaded, descended = (
-            np.count_nonzero(ending == end) for end in (BY_SHUFFLES, BY_LOADS, BY_DESCENT)
-        )
-        numbers = rates.shuffled_byte * self._forest.base.itemsize * shuffled + rates.loaded_number * loaded
-        numbers += rates.wide_number * (len(ending) - shuffled - loaded)
-        return Cost(block, nodes, row, float(self._width * numbers + rates.descent * descended))
+        counts = np.bincount(ending, minlength=BY_DESCENT + 1).tolist()
+        shuffled, loaded, descended = counts[BY_SHUFFLES], counts[BY_LOADS], counts[BY_DESCENT]
+        n_pieces = int(stage.trees["n_codes"][ending == BY_SHUFFLES].sum()) / self._abilities.table_step
+        numbers = (
+            rates.shuffled_byte * shuffled + rates.shuffled_piece * n_pieces
+        ) * self._forest.base.itemsize
+        numbers += rates.loaded_number * loaded
+        numbers += rates.vector_byte * self._forest.base.itemsize * counts[BY_VECTORS]
+        numbers += rates.wide_number * (len(ending) - shuffled - loaded - counts[BY_VECTORS])
+        return Cost(block, nodes, row, self._width * numbers + rates.descent * descended)
 
-    def crowns(self, crowns: Crowns) -> tuple[float, float]:
-        """Of sweeping a block with these crowns: the part that grows with them, and the part that shrinks."""
-        rates, trees, splits = self._rates, self._forest.trees, crowns.nodes["split"]
-        n_tests = len(_plans.distinct(trees.feature[splits], trees.threshold[splits])[1])
-        page = rates.page + BLOCK * (rates.rank + 8 * rates.rank_level)
-        grows = rates.stepped_node * len(splits) + (rates.plane + page / PAGE_BOUNDS) * n_tests
-        below = rates.descent * np.count_nonzero(crowns.is_open) + rates.descent_step * crowns.steps_below
-        return grows, BLOCK * float(below + rates.walk_column * self._n_used * crowns.is_open.any())
+    def cheapest_crown(self, reach: Array) -> int:
+        """How many splits the sweep's crowns should have at most, judging by a sample of the trees."""
+        rates, trees = self._rates, self._forest.trees
+        sizes, starts = np.diff(trees.split_starts), trees.split_starts
+        sample = np.argsort(sizes)[:: -max(1, len(sizes) // SAMPLED_TREES)]
+        orders = [starts[tree] + np.argsort(-reach[starts[tree] : starts[tree + 1]]) for tree in sample]
+        scale = len(sizes) / len(sample)
+        test = rates.plane + (rates.page + BLOCK * (rates.rank + 8 * rates.rank_level)) / PAGE_BOUNDS
+
+        def n_tests(some: list[Array], most: int) -> int:
+            splits = np.concatenate([order[:most] for order in some])
+            return len(_plans.distinct(trees.feature[splits], trees.threshold[splits])[1])
+
+        def cost(most: int) -> float:
+            # Trees share tests. How many more a doubling of the trees brings is seen within the sample.
+            in_sample, n_open = n_tests(orders, most), np.count_nonzero(sizes > most)
+            in_all = in_sample * min(in_sample / n_tests(orders[::2], most), 2) ** math.log2(scale)
+            node = rates.stepped_node + rates.far_node * _doublings(in_all * BLOCK // 8)
+            block = node * np.minimum(sizes, most).sum() + test * in_all
+            steps_below = scale * sum(reach[order[most:]].sum() for order in orders)
+            row = rates.descent * n_open + rates.descent_step * steps_below
+            return float(block + BLOCK * (row + rates.walk_column * self._n_used * (n_open > 0)))
+
+        return min((most for most in CROWNS if most // 2 < sizes.max()), key=cost)

@@ -21,6 +21,13 @@ class Crowns(NamedTuple):
     steps_below: float = 0  # that a row takes in all trees together
 
 
+def depths_of(crowns: Crowns) -> Array:
+    """Of each crown's deepest exit."""
+    found = np.maximum.reduceat(np.pad(crowns.nodes["depth"] + 1, (0, 1)), crowns.starts[:-1])
+    depths: Array = found.astype(np.int64) * (np.diff(crowns.starts) > 0)
+    return depths
+
+
 def reach_of(trees: Trees) -> Array:
     """The share of rows that reach each split."""
     with np.errstate(over="ignore"):

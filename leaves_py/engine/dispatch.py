@@ -1,10 +1,8 @@
 """Makes the plans that calls turn out to need, and says what each kernel costs on a model."""
 
-import math
-
 import numpy as np
 
-from leaves_py.engine._plans import BLOCK, BYTE_CROWN, LARGEST_CROWN
+from leaves_py.engine._plans import BLOCK, BYTE_CROWN
 from leaves_py.engine.costs import NEVER, Cost, Costs
 from leaves_py.engine.crowns import Crowns, crowns_of, reach_of
 from leaves_py.engine.layout import Abilities
@@ -38,7 +36,9 @@ class Planner:
         self.walk = walk_plan(forest)
         self.terms = None if forest.linear_leaves is None else linear_plan(forest, forest.linear_leaves)
         self._largest = int(np.diff(forest.trees.split_starts).max(initial=0))
-        self._costs = Costs(forest, self.walk, abilities, RATES[cpu.active])
+        rates = RATES[cpu.active]
+        self._costs = Costs(forest, self.walk, abilities, rates)
+        self.small_blocks = [rates.quarter_block, rates.half_block]
         self.planning_nanoseconds = 0.0 if forced else self._costs.planning()
         self._shared: tuple[Crowns, Array | None] | None = None  # from the first plan, for the second
 
@@ -73,20 +73,12 @@ class Planner:
         return found
 
     def _cheapest_crowns(self, crowns: Crowns, reach: Array | None) -> Crowns:
-        """Doubles the crowns for as long as they alone cost less than the best choice so far."""
-        best, least, most = crowns, math.inf, BYTE_CROWN
-        while self._largest > BYTE_CROWN:
-            grows, shrinks = self._costs.crowns(crowns)
-            if grows + shrinks < least:
-                best, least = crowns, grows + shrinks
-            if most >= min(self._largest, LARGEST_CROWN) or 1.5 * grows > least:
-                break
-            most = 2 * most + 1
-            crowns = crowns_of(self._forest.trees, most, reach)
-        return best
+        most = BYTE_CROWN if reach is None else self._costs.cheapest_crown(reach)
+        return crowns if most == BYTE_CROWN else crowns_of(self._forest.trees, most, reach)
 
     def _allowed(self, kernel: int, cost: Cost) -> Cost:
         """A forced kernel is made the cheapest; the walk stays, for a model that it declines."""
         if self._forced is None or cost is NEVER or KERNELS[kernel] == "walk":
             return cost
-        return Cost(0, 0, 1, 0.5 * self._costs.walk().row_trees) if KERNELS[kernel] == self._forced else NEVER
+        cheapest = Cost(0, 0, 0.01, 0.01 * self._costs.walk().row_trees)
+        return cheapest if KERNELS[kernel] == self._forced else NEVER

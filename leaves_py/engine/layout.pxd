@@ -12,10 +12,11 @@ cdef enum:
     LOW_BITS = 4         # of a rank
     # A page's tables: "low bits >= i", then "high bits >= i" with and without the rows that are NaN.
     TABLE_PLANES = (1 << LOW_BITS) + 1
+    SHORTEST_VECTOR = 16  # bytes of a leaf that vectors.pxi can add
     COARSE_BOUNDS = 16   # of a column of the scan: every 16th boundary, before all 256
 
 cdef enum Ending:  # how the sweep gets from a tree's codes to its leaves' values
-    BY_SHUFFLES, BY_LOADS, BY_WIDE_LOADS, BY_DESCENT, BY_LEAVES
+    BY_SHUFFLES, BY_LOADS, BY_WIDE_LOADS, BY_VECTORS, BY_DESCENT, BY_LEAVES
 
 cdef struct SetFeature:
     int64_t used, first_bound, n_bounds
@@ -23,10 +24,11 @@ cdef struct SetFeature:
 
 cdef struct ScanColumn:
     int32_t used, nan_rank
+    int32_t n_searches  # among 16 boundaries each; none, if the column before has the same page
     int32_t nan_flip  # its row of masks for NaN, or -1; a column of set splits has those for its ranks next
 
 cdef struct ScanTree:
-    uint32_t lane, first_exit
+    uint32_t tree, lane, first_exit
 
 cdef struct Page:
     int32_t used, first_bound, n_bounds, levels

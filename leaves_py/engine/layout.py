@@ -31,6 +31,11 @@ def records(struct: str, **fields: Any) -> Array:
     return found
 
 
+def pieces_of(size: int, abilities: Abilities) -> int:
+    """How many `look_up` reads of a table of this size, rounded up to a power of two."""
+    return 1 << (max(size - 1, 0) // abilities.table_step).bit_length()
+
+
 def for_look_up(tables: Array, abilities: Abilities) -> Array:
     """Tables of bytes, along the last axis and a power of two long, as `look_up` wants them."""
     size, step = tables.shape[-1], abilities.table_step

@@ -36,6 +36,7 @@ cdef class Scorer:
     cdef Scan scan
     cdef Sweep sweep
     cdef Cost costs[3]
+    cdef double small_blocks[2]  # the sweep's cost for narrow planes, as shares of that for full ones
     cdef bint planned[3]
     cdef Finish finishes[4]  # by `Want`
     cdef bint averages[4]
@@ -47,7 +48,7 @@ cdef class Scorer:
     cdef double quick_nanoseconds[2]
     cdef readonly int kernels_run  # a bit for each that has scored rows
     cdef readonly Reader reader
-    cdef object planner
+    cdef readonly object planner
     cdef list kept
 
     def __init__(self, link, planner, double shared_seconds, double longest_seconds):
@@ -67,6 +68,7 @@ cdef class Scorer:
         self.block_rows = planner.block_rows(None)
         for kernel, cost in enumerate(planner.first_costs()):
             self.set_cost(kernel, cost)
+        self.small_blocks = planner.small_blocks
         self.first_call_nanoseconds = planner.planning_nanoseconds
         self.quick_nanoseconds = [shared_seconds * 1e9, longest_seconds * 1e9]
         self.set_finishes(link, forest)
@@ -117,9 +119,9 @@ cdef class Scorer:
         cdef double block = cost.block + share * cost.block_trees
         if kernel == SWEEP and n_rows > BLOCK:
             block *= (n_rows + BLOCK - 1) // BLOCK
-        elif kernel == SWEEP and PARTS > 1:  # narrower planes save vector work, but none on addressing them
-            block *= (0.5 + (1 if n_rows <= 8 * PART_BYTES else 2 if n_rows <= 16 * PART_BYTES else PARTS))
-            block /= 0.5 + PARTS
+        elif kernel == SWEEP and plane_width(n_rows) < 64:
+            block *= self.small_blocks[plane_width(n_rows) // 32]
+            n_rows = max(n_rows, PART_BYTES)
         elif kernel == SCAN:  # the rows that are scanned alone
             block *= n_rows % SCAN_ROWS
         return block + max(n_rows, 1) * (cost.row + share * cost.row_trees)

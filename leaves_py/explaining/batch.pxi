@@ -10,8 +10,8 @@ cdef enum:
 
 
 cdef struct Slopes:
-    part[PARTS] fraction  # t / a
-    part[PARTS] value  # kept / a^2
+    bundle[BUNDLES] fraction  # t / a
+    bundle[BUNDLES] value  # kept / a^2
 
 
 cdef struct Batch:
@@ -24,7 +24,7 @@ cdef struct Batch:
     uint64_t* passed  # (edges, words)
     vec* buffers
     Slopes* slopes  # by depth
-    part* gains  # by edge: 1 / (a' (1 - t))
+    bundle* gains  # by edge: 1 / (a' (1 - t))
     vec* sums
 
 
@@ -104,7 +104,7 @@ cdef inline void turn_round(
     cdef Slopes scaled
     cdef int64_t tile
     cdef int point, u, n_points = batch.rule.n_points
-    for u in range(PARTS):
+    for u in range(BUNDLES):
         scaled.fraction[u] = slopes.fraction[u] * spread(<real>(leaf[0] - leaf[1]))
         scaled.value[u] = slopes.value[u] * spread(<real>(leaf[0] - leaf[1]))
     for tile in range(batch.n_tiles):
@@ -169,7 +169,7 @@ cdef void batch_pass(Batch* batch, const Tree* tree, bint interactions) noexcept
     cdef const Node* node
     cdef const Node* above
     cdef Slopes* slopes
-    cdef part inverse
+    cdef bundle inverse
     cdef int64_t at, tile, word, depth, next_depth
     cdef int i
     cdef double kept
@@ -181,7 +181,7 @@ cdef void batch_pass(Batch* batch, const Tree* tree, bint interactions) noexcept
         node = tree.nodes + at
         depth = node.edge >> 1
         slopes, batch.path.nodes[depth] = batch.slopes + depth, node
-        for i in range(PARTS):
+        for i in range(BUNDLES):
             inverse = over_a(&batch.rule, i, node.kept)
             slopes.fraction[i] = batch.rule.point[i] * inverse
             slopes.value[i] = spread(<real>node.kept) * inverse * inverse
@@ -189,8 +189,8 @@ cdef void batch_pass(Batch* batch, const Tree* tree, bint interactions) noexcept
             pass_rows(&batch.columns, batch.layout, node, word, batch.passed)
         if interactions:
             kept = enter(&batch.path, node)
-            for i in range(PARTS):
-                batch.gains[PARTS * node.edge + i] = over_a(&batch.rule, i, kept) * batch.rule.over_rest[i]
+            for i in range(BUNDLES):
+                batch.gains[BUNDLES * node.edge + i] = over_a(&batch.rule, i, kept) * batch.rule.over_rest[i]
         if node.n_inner:
             go_down(batch, node, slopes)
             continue
@@ -243,7 +243,7 @@ def explain_batch(Kernel kernel, cnp.ndarray rows, trees, double factor, cnp.nda
     batch.passed = <uint64_t*>take(owner, layout.n_edges * batch.columns.n_words * 8)
     batch.buffers = <vec*>take(owner, layout.n_edges * batch.buffer_step * sizeof(vec), False)
     batch.slopes = <Slopes*>take(owner, layout.n_edges * sizeof(Slopes))
-    batch.gains = <part*>take(owner, layout.n_edges * POINTS * sizeof(real))
+    batch.gains = <bundle*>take(owner, layout.n_edges * POINTS * sizeof(real))
     batch.sums = <vec*>take(owner, call.n_sums * size * sizeof(real))
     cdef double* totals = <double*>(take(owner, call.n_sums * size * 8) if sizeof(real) == 4 else batch.sums)
     cdef unsigned mode

@@ -28,16 +28,16 @@ cnp.import_array()
 cdef extern from "shap_lanes.h" nogil:
     # Cython takes the vectors for numbers, and so lets C apply the operators lane by lane.
     ctypedef double vec
-    ctypedef double part
+    ctypedef double bundle
     enum:
         REAL_BYTES
         LANES
         POINTS
-        PARTS
-        PART_LANES
+        BUNDLES
+        BUNDLE_LANES
     vec splat(real x)
-    part spread(real x)
-    real total(part x)
+    bundle spread(real x)
+    real total(bundle x)
     vec muladd(vec a, vec b, vec c)
     vec keep(uint64_t bits, int nth, vec x)
     uint64_t at_least(const real* x, real bound)
@@ -283,10 +283,10 @@ cdef inline void leave(Path* path, const Node* node) noexcept nogil:
 
 # Up to POINTS points of a quadrature rule.
 cdef struct Rule:
-    part[PARTS] point
-    part[PARTS] rest  # 1 - point
-    part[PARTS] weight
-    part[PARTS] over_rest  # 1 / rest
+    bundle[BUNDLES] point
+    bundle[BUNDLES] rest  # 1 - point
+    bundle[BUNDLES] weight
+    bundle[BUNDLES] over_rest  # 1 / rest
     int n_points
 
 
@@ -302,9 +302,9 @@ cdef inline void read_rule(Rule* rule, const Tree* tree, int64_t nth_pass) noexc
         (<real*>rule.point)[i] = <real>tree.rules[2 * first_point + i]
         (<real*>rule.rest)[i] = <real>(1 - tree.rules[2 * first_point + i])
         (<real*>rule.weight)[i] = <real>tree.rules[2 * first_point + POINTS + i]
-    for i in range(PARTS):
+    for i in range(BUNDLES):
         rule.over_rest[i] = spread(1) / rule.rest[i]
 
 
-cdef inline part over_a(const Rule* rule, int i, double kept) noexcept nogil:
+cdef inline bundle over_a(const Rule* rule, int i, double kept) noexcept nogil:
     return spread(1) / (rule.point[i] + rule.rest[i] * spread(<real>kept))

@@ -18,8 +18,8 @@ cdef struct Step:  # edges are given as byte offsets into `Single.buffers` and `
 
 
 cdef struct Visit:
-    part[PARTS] fraction  # R
-    part[PARTS] weight  # W / D
+    bundle[BUNDLES] fraction  # R
+    bundle[BUNDLES] weight  # W / D
 
 
 cdef struct Single:
@@ -33,9 +33,9 @@ cdef struct Single:
     char* buffers
     Visit* visits  # by node, like the next three
     real* leans
-    part* integrands  # W
+    bundle* integrands  # W
     char* entered  # whether the row passed the edge that leads to the node
-    part* sums  # (lanes, sums)
+    bundle* sums  # (lanes, sums)
 
 
 cdef tuple make_steps(Kernel kernel):
@@ -96,7 +96,7 @@ cdef void decide(const Single* single, const Tree* tree) noexcept nogil:
 
 
 cdef inline int n_parts(const Rule* rule) noexcept nogil:
-    return min(PARTS, (rule.n_points - 1) // PART_LANES + 1) if PARTS > 1 else 1
+    return min(BUNDLES, (rule.n_points - 1) // BUNDLE_LANES + 1) if BUNDLES > 1 else 1
 
 
 cdef void single_down(const Single* single, int64_t size) noexcept nogil:
@@ -106,73 +106,73 @@ cdef void single_down(const Single* single, int64_t size) noexcept nogil:
     cdef const real* leans = single.leans
     cdef char* buffers = single.buffers
     cdef Visit* visits = single.visits
-    cdef const part* own
-    cdef part* below
-    cdef part inverse, lean, reach, fraction
+    cdef const bundle* own
+    cdef bundle* below
+    cdef bundle inverse, lean, reach, fraction
     cdef int64_t at
     cdef int i
-    for i in range(PARTS):
-        (<part*>buffers)[i] = rule.weight[i]
+    for i in range(BUNDLES):
+        (<bundle*>buffers)[i] = rule.weight[i]
     for at in range(size):
-        own, below = <part*>(buffers + steps[at].edge), <part*>(buffers + steps[at].first_edge)
+        own, below = <bundle*>(buffers + steps[at].edge), <bundle*>(buffers + steps[at].first_edge)
         for i in range(n_parts(&rule)):
             inverse = spread(1) / (rule.point[i] + rule.rest[i] * spread(steps[at].kept))
             lean, reach = spread(leans[at]) * inverse, own[i]
             fraction = lean * rule.point[i] - spread(steps[at].leans[1])
             visits[at].weight[i] = lean * (inverse * spread(steps[at].kept)) * reach
             visits[at].fraction[i] = fraction
-            below[i], below[PARTS + i] = reach * fraction, reach * (spread(1) - fraction)
+            below[i], below[BUNDLES + i] = reach * fraction, reach * (spread(1) - fraction)
 
 
-cdef void single_up(const Single* single, int64_t size, const real* leaves, part* sums) noexcept nogil:
+cdef void single_up(const Single* single, int64_t size, const real* leaves, bundle* sums) noexcept nogil:
     cdef const Step* steps = single.steps
     cdef const Visit* visits = single.visits
     cdef char* buffers = single.buffers
-    cdef part* integrands = single.integrands
-    cdef part* own
-    cdef const part* first
-    cdef const part* second
-    cdef part* gained
-    cdef part gap, other, integrand
+    cdef bundle* integrands = single.integrands
+    cdef bundle* own
+    cdef const bundle* first
+    cdef const bundle* second
+    cdef bundle* gained
+    cdef bundle gap, other, integrand
     cdef int64_t at
     cdef int i, n = n_parts(&single.rule)
     for at in range(size - 1, -1, -1):
-        first, second = <part*>(buffers + steps[at].children[0]), <part*>(buffers + steps[at].children[1])
-        own, gained = <part*>(buffers + steps[at].edge), sums + steps[at].player
+        first, second = <bundle*>(buffers + steps[at].children[0]), <bundle*>(buffers + steps[at].children[1])
+        own, gained = <bundle*>(buffers + steps[at].edge), sums + steps[at].player
         for i in range(n):
             other = second[i] + spread(leaves[2 * at + 1])
             gap = first[i] + spread(leaves[2 * at]) - other
             integrand = visits[at].weight[i] * gap
             own[i] = other + visits[at].fraction[i] * gap
-            integrands[PARTS * at + i] = integrand
+            integrands[BUNDLES * at + i] = integrand
             gained[0] += integrand
 
 
-cdef void single_pairs(Single* single, const Tree* tree, part* sums) noexcept nogil:
+cdef void single_pairs(Single* single, const Tree* tree, bundle* sums) noexcept nogil:
     """Add the interactions of the tree that `single_up` has just been through."""
     cdef Rule rule = single.rule
     cdef Path path = single.path
     cdef const Node* node
-    cdef const part* integrand
-    cdef part* gains = <part*>single.buffers
-    cdef part gained, passed
+    cdef const bundle* integrand
+    cdef bundle* gains = <bundle*>single.buffers
+    cdef bundle gained, passed
     cdef int64_t at, other, slot, depth = 0
     cdef int i
     cdef double kept
     for at in range(tree.size):
-        node, integrand = tree.nodes + at, single.integrands + PARTS * at
+        node, integrand = tree.nodes + at, single.integrands + BUNDLES * at
         while depth > node.edge >> 1:
             depth -= 1
             leave(&path, path.nodes[depth])
         depth += 1
         kept, passed = enter(&path, node), spread(single.entered[at])
         for i in range(n_parts(&rule)):
-            gains[PARTS * node.edge + i] = (passed * over_a(&rule, i, kept) - spread(1)) * rule.over_rest[i]
+            gains[BUNDLES * node.edge + i] = (passed * over_a(&rule, i, kept) - spread(1)) * rule.over_rest[i]
         for other in range(node.n_slots - 1):
             slot = other + (other >= node.slot)
-            gained = integrand[0] * gains[PARTS * path.edge[slot]]
+            gained = integrand[0] * gains[BUNDLES * path.edge[slot]]
             for i in range(1, n_parts(&rule)):
-                gained += integrand[i] * gains[PARTS * path.edge[slot] + i]
+                gained += integrand[i] * gains[BUNDLES * path.edge[slot] + i]
             sums[pair_sum(single.layout, node.player, path.player[slot])] += gained
 
 
@@ -183,7 +183,7 @@ cdef void single_output(
     cdef const Layout* layout = call.layout
     cdef Tree tree
     cdef int64_t place, first, i, lane, n_splits = 0, end = layout.tree_starts[output + 1]
-    cdef part* sums
+    cdef bundle* sums
     for place in range(layout.tree_starts[output], end):
         if find_tree(call, place, 0, &tree):
             first = tree.nodes - layout.nodes
@@ -220,10 +220,10 @@ def explain_singly(Kernel kernel, cnp.ndarray rows, trees, double factor, cnp.nd
     single.passed = <char*>take(owner, layout.n_edges * EDGE_BYTES, False)
     single.buffers = <char*>take(owner, layout.n_edges * EDGE_BYTES)
     single.visits = <Visit*>take(owner, layout.largest * sizeof(Visit), False)
-    single.integrands = <part*>take(owner, layout.largest * EDGE_BYTES, False)
+    single.integrands = <bundle*>take(owner, layout.largest * EDGE_BYTES, False)
     single.leans = <real*>take(owner, layout.largest * sizeof(real), False)
     single.entered = <char*>take(owner, layout.largest, False)
-    single.sums = <part*>take(owner, layout.width * call.n_sums * sizeof(part))
+    single.sums = <bundle*>take(owner, layout.width * call.n_sums * sizeof(bundle))
     cdef double* totals = <double*>take(owner, layout.width * call.n_sums * 8)
     cdef int64_t row, column, output, lane
     cdef real x

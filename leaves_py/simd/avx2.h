@@ -1,7 +1,6 @@
 /* The operations of portable.h with AVX2. */
 #include <immintrin.h>
 
-#define PART_BYTES 32
 #define SHUFFLES 1
 #define TABLE_STEP 16
 #define CHAINED 1
@@ -10,7 +9,6 @@
 #define MOST_SCAN_COLUMNS 128
 #define FAST_CHOOSE 0
 
-typedef uint64_t part __attribute__((vector_size(PART_BYTES)));
 typedef part flags;
 typedef __m256i ints;
 
@@ -18,11 +16,11 @@ OP part choose(part mask, part ones, part zeros) { return zeros ^ ((zeros ^ ones
 
 OP __m128i lane_at(const void *address) { return _mm_loadu_si128((const __m128i *)address); }
 OP part load_first(const void *address, int width) {
-    return width == 16 ? (part)_mm256_castsi128_si256(lane_at(address)) : *(const part *)address;
+    return width == 16 ? (part)_mm256_castsi128_si256(lane_at(address)) : *(const loose_part *)address;
 }
 OP void store_first(void *address, part vector, int width) {
-    if (width == 16) *(__m128i *)address = _mm256_castsi256_si128((ints)vector);
-    else *(part *)address = vector;
+    if (width == 16) _mm_storeu_si128((__m128i *)address, _mm256_castsi256_si128((ints)vector));
+    else *(loose_part *)address = vector;
 }
 OP part load_lanes(const char *first, intptr_t stride) {
     return (part)_mm256_inserti128_si256(_mm256_castsi128_si256(lane_at(first)), lane_at(first + stride), 1);
@@ -82,4 +80,26 @@ OP ints passed8(const double *bounds, __m256d x) {
 OP int count16(const double *bounds, double x) {
     __m256d all = _mm256_set1_pd(x);
     return __builtin_popcount(_mm256_movemask_epi8(_mm256_packs_epi16(passed8(bounds, all), passed8(bounds + 8, all)))) >> 1;
+}
+
+OP part multiply_add(part a, part b, part c, int width) {
+    if (width == 4) return (part)_mm256_fmadd_ps((__m256)a, (__m256)b, (__m256)c);
+    return (part)_mm256_fmadd_pd((__m256d)a, (__m256d)b, (__m256d)c);
+}
+
+OP uint64_t reaching(const part *x, part bound, int width) {
+    uint64_t bits = 0;
+    for (int i = 0; i < 64; i += 32 / width, x++)
+        bits |= (uint64_t)(width == 4 ? _mm256_movemask_ps((__m256)((part_floats)*x >= (part_floats)bound))
+                                      : _mm256_movemask_pd((__m256d)((part_doubles)*x >= (part_doubles)bound))) << i;
+    return bits;
+}
+
+OP uint64_t not_meeting(const uint64_t *sets, int n, uint64_t other) {
+    uint64_t bits = 0;
+    for (int i = 0; i < n; i += 4) {
+        part shared = (part)_mm256_loadu_si256((const ints *)(sets + i)) & other;
+        bits |= (uint64_t)_mm256_movemask_pd((__m256d)(shared == 0)) << i;
+    }
+    return bits;
 }

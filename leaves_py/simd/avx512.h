@@ -1,7 +1,6 @@
 /* The operations of portable.h with AVX-512 and its byte permutes (VBMI). */
 #include <immintrin.h>
 
-#define PART_BYTES 64
 #define SHUFFLES 1
 #define TABLE_STEP 64
 #define CHAINED 0
@@ -10,7 +9,6 @@
 #define MOST_SCAN_COLUMNS 256
 #define FAST_CHOOSE 1
 
-typedef uint64_t part __attribute__((vector_size(PART_BYTES)));
 typedef __mmask64 flags;
 typedef __m512i ints;
 
@@ -21,12 +19,13 @@ OP part choose(part mask, part ones, part zeros) {
 OP __m128i lane_at(const void *address) { return _mm_loadu_si128((const __m128i *)address); }
 OP part load_first(const void *address, int width) {
     if (width == 16) return (part)_mm512_castsi128_si512(lane_at(address));
-    return width == 32 ? (part)_mm512_castsi256_si512(*(const __m256i *)address) : *(const part *)address;
+    if (width == 32) return (part)_mm512_castsi256_si512(_mm256_loadu_si256((const __m256i *)address));
+    return *(const loose_part *)address;
 }
 OP void store_first(void *address, part vector, int width) {
-    if (width == 16) *(__m128i *)address = _mm512_castsi512_si128((ints)vector);
-    else if (width == 32) *(__m256i *)address = _mm512_castsi512_si256((ints)vector);
-    else *(part *)address = vector;
+    if (width == 16) _mm_storeu_si128((__m128i *)address, _mm512_castsi512_si128((ints)vector));
+    else if (width == 32) _mm256_storeu_si256((__m256i *)address, _mm512_castsi512_si256((ints)vector));
+    else *(loose_part *)address = vector;
 }
 OP part load_lanes(const char *first, intptr_t stride) {
     ints lanes = _mm512_inserti32x4(_mm512_castsi128_si512(lane_at(first)), lane_at(first + stride), 1);
@@ -80,4 +79,28 @@ OP int count16(const double *bounds, double x) {
     __m512d all = _mm512_set1_pd(x);
     return __builtin_popcount(_mm512_kunpackb(_mm512_cmp_pd_mask(all, _mm512_loadu_pd(bounds), _CMP_GE_OQ),
                                               _mm512_cmp_pd_mask(all, _mm512_loadu_pd(bounds + 8), _CMP_GE_OQ)));
+}
+
+OP part multiply_add(part a, part b, part c, int width) {
+    if (width == 4) return (part)_mm512_fmadd_ps((__m512)a, (__m512)b, (__m512)c);
+    return (part)_mm512_fmadd_pd((__m512d)a, (__m512d)b, (__m512d)c);
+}
+
+/* Only this set has it: float i of x where bit i is set, else 0. */
+#define MASKED_REALS(bits, x, width) \
+    (width == 4 ? (part)_mm512_maskz_mov_ps(bits, (__m512)x) : (part)_mm512_maskz_mov_pd(bits, (__m512d)x))
+
+OP uint64_t reaching(const part *x, part bound, int width) {
+    uint64_t bits = 0;
+    for (int i = 0; i < 64; i += 64 / width, x++)
+        bits |= (uint64_t)(width == 4 ? _mm512_cmp_ps_mask((__m512)*x, (__m512)bound, _CMP_GE_OQ)
+                                      : _mm512_cmp_pd_mask((__m512d)*x, (__m512d)bound, _CMP_GE_OQ)) << i;
+    return bits;
+}
+
+OP uint64_t not_meeting(const uint64_t *sets, int n, uint64_t other) {
+    uint64_t bits = 0;
+    for (int i = 0; i < n; i += 8)
+        bits |= (uint64_t)_mm512_testn_epi64_mask(_mm512_loadu_si512(sets + i), _mm512_set1_epi64(other)) << i;
+    return bits;
 }

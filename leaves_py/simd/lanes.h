@@ -1,13 +1,11 @@
 /* The vector operations that Cython cannot spell. No loop over trees or rows lives in these headers.
 
    setup.py names the instruction set. portable.h defines what each constant and operation means. */
+#pragma once
 #include <stdint.h>
 #include <string.h>
 
-/* The kernels specialise loops by passing constants to inline functions, so inlining is not optional. */
 #define OP static inline __attribute__((always_inline))
-#undef CYTHON_INLINE
-#define CYTHON_INLINE inline __attribute__((always_inline))
 
 /* Makes the compiler finish a vector or a float here, in a register. */
 #if defined(__x86_64__) && !defined(LEAVES_EMULATED)
@@ -19,6 +17,22 @@
 #endif
 
 #if defined(LEAVES_AVX512)
+#define PART_BYTES 64
+#elif defined(LEAVES_AVX2)
+#define PART_BYTES 32
+#else
+#define PART_BYTES 16
+#endif
+
+/* A part is one machine vector. */
+#define PARTS (64 / PART_BYTES) /* of a plane of 512 rows */
+typedef uint64_t part __attribute__((vector_size(PART_BYTES)));
+typedef part loose_part __attribute__((aligned(1)));
+typedef int32_t part_ints __attribute__((vector_size(PART_BYTES)));
+typedef float part_floats __attribute__((vector_size(PART_BYTES)));
+typedef double part_doubles __attribute__((vector_size(PART_BYTES)));
+
+#if defined(LEAVES_AVX512)
 #include "avx512.h"
 #elif defined(LEAVES_AVX2)
 #include "avx2.h"
@@ -27,11 +41,6 @@
 #else
 #include "portable.h"
 #endif
-
-#define PARTS (64 / PART_BYTES) /* of a plane of 512 rows */
-typedef float part_floats __attribute__((vector_size(PART_BYTES)));
-typedef int32_t part_ints __attribute__((vector_size(PART_BYTES)));
-typedef double part_doubles __attribute__((vector_size(PART_BYTES)));
 
 OP part filled(uint64_t word) { return (part){0} + word; }
 OP part settled(part vector) { SETTLE(vector); return vector; }
@@ -45,6 +54,9 @@ OP part keys_of(part floats) {
     part_ints bits = (part_ints)floats, is_nan = (part_floats)floats != (part_floats)floats;
     return (part)(((bits ^ (bits >> 31 | INT32_MIN)) | is_nan) ^ (int32_t)(SHUFFLES ? 0x80808080 : 0));
 }
+
+/* Stops the compiler from loading the pieces of a word one by one. */
+OP uint64_t in_register(uint64_t word) { __asm__("" : "+r"(word)); return word; }
 
 OP void prefetch(const void *address) { __builtin_prefetch(address); }
 OP void prefetch_far(const void *address) { __builtin_prefetch(address, 0, 2); }

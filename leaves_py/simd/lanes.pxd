@@ -31,6 +31,7 @@ cdef extern from "lanes.h" nogil:
     uint64_t bits_of(flags chosen)
     int count16(const double* bounds, double x)
 
+    uint64_t in_register(uint64_t word)
     void prefetch(const void* address)
     void prefetch_far(const void* address)
     int trailing_zeros(uint64_t word)

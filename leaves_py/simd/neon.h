@@ -1,7 +1,6 @@
 /* The operations of portable.h with NEON, which every 64-bit Arm processor has. */
 #include <arm_neon.h>
 
-#define PART_BYTES 16
 #define SHUFFLES 1
 #define TABLE_STEP 16
 #define CHAINED 0
@@ -10,7 +9,6 @@
 #define MOST_SCAN_COLUMNS 128
 #define FAST_CHOOSE 1
 
-typedef uint64_t part __attribute__((vector_size(PART_BYTES)));
 typedef part flags;
 typedef uint8x16_t bytes;
 
@@ -18,8 +16,8 @@ typedef uint8x16_t bytes;
 
 OP part choose(part mask, part ones, part zeros) { return (part)vbslq_u8((bytes)mask, (bytes)ones, (bytes)zeros); }
 
-OP part load_first(const void *address, int width) { return *(const part *)address; }
-OP void store_first(void *address, part vector, int width) { *(part *)address = vector; }
+OP part load_first(const void *address, int width) { return *(const loose_part *)address; }
+OP void store_first(void *address, part vector, int width) { *(loose_part *)address = vector; }
 OP part load_lanes(const char *first, intptr_t stride) { return (part)vld1q_u8((const uint8_t *)first); }
 
 #define ZIP(bits, type) (part)(high ? vzip2q_u##bits((type)a, (type)b) : vzip1q_u##bits((type)a, (type)b))
@@ -72,4 +70,40 @@ OP int count16(const double *bounds, double x) {
     uint64x2_t count = vdupq_n_u64(0);
     for (int i = 0; i < 16; i += 2) count = vsubq_u64(count, vcleq_f64(vld1q_f64(bounds + i), vdupq_n_f64(x)));
     return vaddvq_u64(count);
+}
+
+OP part multiply_add(part a, part b, part c, int width) {
+    if (width == 4) return (part)vfmaq_f32((float32x4_t)c, (float32x4_t)a, (float32x4_t)b);
+    return (part)vfmaq_f64((float64x2_t)c, (float64x2_t)a, (float64x2_t)b);
+}
+
+/* NEON has no movemask: masks are narrowed to bytes, each keeps its own bit, and the bytes are added up. */
+OP uint32x4_t narrow64(uint64x2_t a, uint64x2_t b) { return vuzp1q_u32((uint32x4_t)a, (uint32x4_t)b); }
+OP uint16x8_t narrow32(uint32x4_t a, uint32x4_t b) { return vuzp1q_u16((uint16x8_t)a, (uint16x8_t)b); }
+
+OP uint32x4_t four_reaching(const part *x, int nth, part bound, int width) {
+    if (width == 4) return vcgeq_f32((float32x4_t)x[nth], (float32x4_t)bound);
+    return narrow64(vcgeq_f64((float64x2_t)x[2 * nth], (float64x2_t)bound),
+                    vcgeq_f64((float64x2_t)x[2 * nth + 1], (float64x2_t)bound));
+}
+OP uint64_t reaching(const part *x, part bound, int width) {
+    bytes own[4];
+    for (int v = 0; v < 4; v++, x += width) {
+        uint16x8_t low = narrow32(four_reaching(x, 0, bound, width), four_reaching(x, 1, bound, width));
+        uint16x8_t high = narrow32(four_reaching(x, 2, bound, width), four_reaching(x, 3, bound, width));
+        own[v] = vuzp1q_u8((bytes)low, (bytes)high) & OWN_BIT;
+    }
+    bytes sums = vpaddq_u8(vpaddq_u8(own[0], own[1]), vpaddq_u8(own[2], own[3]));
+    return ((uint64x2_t)vpaddq_u8(sums, sums))[0];
+}
+
+OP uint64_t not_meeting(const uint64_t *sets, int n, uint64_t other) {
+    uint64_t bits = 0;
+    for (int i = 0; i < n; i += 8) {
+        uint64x2_t met[4];
+        for (int v = 0; v < 4; v++) met[v] = vtstq_u64(vld1q_u64(sets + i + 2 * v), vdupq_n_u64(other));
+        uint16x8_t apart = ~narrow32(narrow64(met[0], met[1]), narrow64(met[2], met[3]));
+        bits |= (uint64_t)vaddvq_u16(apart & (uint16x8_t){1, 2, 4, 8, 16, 32, 64, 128}) << i;
+    }
+    return bits;
 }

@@ -1,5 +1,8 @@
 /* The operations in plain C, which defines them. A lane is 16 bytes of a vector. */
-#define PART_BYTES 16        /* a part is one machine vector */
+#ifdef __SSE2__
+#include <emmintrin.h>
+#endif
+
 #define SHUFFLES 0           /* whether `look_up` is fast; if not, the kernels use scalar loads in its place */
 #define TABLE_STEP 16        /* `look_up` reads tables in pieces of this many bytes */
 #define CHAINED 0            /* whether it wants each piece XORed with the one before, anew at entry 128 */
@@ -8,7 +11,6 @@
 #define MOST_SCAN_COLUMNS 0  /* 0, 128 or 256 */
 #define FAST_CHOOSE 0        /* whether `choose` is one instruction */
 
-typedef uint64_t part __attribute__((vector_size(PART_BYTES)));
 typedef int8_t bytes __attribute__((vector_size(PART_BYTES)));
 typedef part flags; /* a yes or no for each byte, in any form */
 #define EACH_BYTE(value) bytes out; for (int i = 0; i < PART_BYTES; i++) out[i] = (value); return (part)out
@@ -16,9 +18,9 @@ typedef part flags; /* a yes or no for each byte, in any form */
 /* Bit by bit. */
 OP part choose(part mask, part ones, part zeros) { return zeros ^ ((zeros ^ ones) & mask); }
 
-/* The first `width` bytes of a vector, at an aligned address: 16, 32 or 64, or all if it has fewer. */
-OP part load_first(const void *address, int width) { return *(const part *)address; }
-OP void store_first(void *address, part vector, int width) { *(part *)address = vector; }
+/* The first `width` bytes of a vector, at any address: 16, 32 or 64, or all if it has fewer. */
+OP part load_first(const void *address, int width) { return *(const loose_part *)address; }
+OP void store_first(void *address, part vector, int width) { *(loose_part *)address = vector; }
 
 /* Lane i comes from `first + i * stride`, at any alignment. */
 OP part load_lanes(const char *first, intptr_t stride) { part lane; memcpy(&lane, first, 16); return lane; }
@@ -65,4 +67,34 @@ OP int count16(const double *bounds, double x) {
     int count = 0;
     for (int i = 0; i < 16; i++) count += bounds[i] <= x;
     return count;
+}
+
+/* The rest serve SHAP values, on floats of `width` bytes (4 or 8). */
+
+/* a * b + c, fused or not. */
+OP part multiply_add(part a, part b, part c, int width) {
+    if (width == 4) return (part)((part_floats)a * (part_floats)b + (part_floats)c);
+    return (part)((part_doubles)a * (part_doubles)b + (part_doubles)c);
+}
+
+/* Bit i says whether x[i] >= bound, for 64 floats. */
+OP uint64_t reaching(const part *x, part bound, int width) {
+    uint64_t bits = 0;
+    for (int i = 0; i < 64; i += 16 / width, x++) {
+        part yes = width == 4 ? (part)((part_floats)*x >= (part_floats)bound)
+                              : (part)((part_doubles)*x >= (part_doubles)bound);
+#ifdef __SSE2__
+        bits |= (uint64_t)(width == 4 ? _mm_movemask_ps((__m128)yes) : _mm_movemask_pd((__m128d)yes)) << i;
+#else
+        for (int lane = 0; lane < 16 / width; lane++) bits |= (uint64_t)(((bytes)yes)[lane * width] & 1) << (i + lane);
+#endif
+    }
+    return bits;
+}
+
+/* Bit i says whether sets[i] & other is zero, for i below n. May go on to the next multiple of 8. */
+OP uint64_t not_meeting(const uint64_t *sets, int n, uint64_t other) {
+    uint64_t bits = 0;
+    for (int i = 0; i < n; i++) bits |= (uint64_t)!(sets[i] & other) << i;
+    return bits;
 }

@@ -6,7 +6,7 @@ from numpy.testing import assert_array_equal
 
 from leaves_py import Model
 from leaves_py.engine import dispatch
-from leaves_py.engine.crowns import crowns_of, reach_of
+from leaves_py.engine.costs import Costs
 from leaves_py.engine.sweep import plan
 from tests import reference
 from tests.engine.shapes import case, kernels_run, scores
@@ -41,12 +41,10 @@ def test_stages(sweeps, shape, monkeypatch):
 @pytest.mark.parametrize("shape", LARGE)
 def test_crowns_of_any_size_over_long_spans(sweeps, shape, most, monkeypatch):
     ensemble, inputs = case(shape)
-    trees = ensemble.forest.trees
-    crowns = crowns_of(trees, most, reach_of(trees))
-    monkeypatch.setattr(dispatch.Planner, "_cheapest_crowns", lambda *_: crowns)
+    monkeypatch.setattr(Costs, "cheapest_crown", lambda *_: most)
     model, order = Model(ensemble), np.random.default_rng(0).integers(700, size=4500)
     for X, raw, leaves in inputs:
         assert_array_equal(scores(model, X[order], threads=1), raw[order])
         assert_array_equal(model.predict_leaf(X[order], threads=1), leaves[order])
-    assert sweeps[0].descends == (np.diff(trees.split_starts).max() > most)
+    assert sweeps[0].descends == (np.diff(ensemble.forest.trees.split_starts).max() > most)
     assert kernels_run(model) == {"sweep"}

@@ -6,6 +6,8 @@
 # node if it has the same turn as the path to that node, and its last turn names the exit that it takes.
 # Set splits fail the comparison, and are turned right by masks that are ready-made for each rank of their
 # feature. In an oblivious tree, a node that goes right adds its bit to the byte.
+# Nearly perfect trees are padded to perfect ones, whose byte is the path so far. That selects one of each
+# level's slots, so ranks are looked up once a level.
 # A column ranks NaN lowest or highest; where two columns a page would be too many, masks turn NaN too.
 
 cdef enum:
@@ -13,7 +15,7 @@ cdef enum:
     SCAN_BOUNDS = COARSE_BOUNDS + 256  # of a column
 
 cdef enum Tested:
-    PLAIN, WITH_FLIPS, OBLIVIOUS
+    PLAIN, WITH_FLIPS, OBLIVIOUS, PERFECT
 
 cdef struct Scan:
     const ScanColumn* columns
@@ -22,16 +24,18 @@ cdef struct Scan:
     const part* slots
     const part* flips
     const ScanTree* trees
-    const uint32_t* exits  # by turn, nodes of the walk; NULL for oblivious trees, whose bytes are leaves
-    const void* values     # by turn
+    const ScanTree* by_output
+    const int64_t* output_starts
+    const uint32_t* exits  # by byte, nodes of the walk; NULL for oblivious trees, whose bytes are leaves
+    const void* values     # by byte
     Py_ssize_t n_ranked, n_columns, n_groups
     Py_ssize_t flip_parts  # in a row of masks
-    bint descends
+    bint descends, perfect
 
 cdef struct ScanRoom:
     uint8_t* ranks
     part* flips
-    part* lanes  # the turns, by row and then group
+    part* lanes  # by row and then group
     Pairs pairs
 
 
@@ -55,6 +59,8 @@ cdef inline int scan_size(const Scan* scan) noexcept nogil:
 
 cdef inline int scan_rank(const Scan* scan, Py_ssize_t column, double x) noexcept nogil:
     cdef const double* bounds = scan.bounds + column * SCAN_BOUNDS
+    if scan.columns[column].n_searches == 1:
+        return count16(bounds + COARSE_BOUNDS, x)
     cdef int coarse = 16 * count16(bounds, x)
     return coarse + count16(bounds + COARSE_BOUNDS + coarse, x)
 
@@ -69,10 +75,13 @@ cdef inline void flip(const Scan* scan, Py_ssize_t row, part* flips, bint first)
 cdef void rank_row(const Scan* scan, const double* values, uint8_t* ranks, part* flips) noexcept nogil:
     cdef const ScanColumn* columns = scan.columns
     cdef Py_ssize_t i, j, n_ranked = scan.n_ranked
+    cdef int rank = 0
     cdef double x
     for i in range(n_ranked):
         x = values[columns[i].used]
-        ranks[i] = (scan_rank(scan, i, x) | (columns[i].nan_rank & -(x != x))) ^ 0x80  # compared as signed
+        if columns[i].n_searches:
+            rank = scan_rank(scan, i, x)
+        ranks[i] = (rank | (columns[i].nan_rank & -(x != x))) ^ 0x80  # compared as signed
     if CHAINED:
         for i in range(scan_size(scan) // TABLE_STEP - 1, 0, -1):
             for j in range(TABLE_STEP):
@@ -100,6 +109,48 @@ cdef inline part scan_slot(const part* slots, const part* flips, Py_ssize_t slot
     return where(equal_among(right, lanes, node[2]), turn, lanes)
 
 
+cdef inline void scan_levels(const Scan* scan, Py_ssize_t group, const uint8_t* ranks, int size, part* lanes,
+                             int n_rows) noexcept nogil:
+    """A slot of perfect trees is two vectors, the column and the rank. They are in heap order."""
+    cdef const part* slots = scan.slots + 2 * scan.slot_starts[group]
+    cdef const part* end = scan.slots + 2 * scan.slot_starts[group + 1]
+    cdef part one = filled(0x0101010101010101ULL), parent
+    cdef part path[SCAN_ROWS]
+    cdef part column[SCAN_ROWS]
+    cdef part limit[SCAN_ROWS]
+    cdef flags right[SCAN_ROWS]  # the last turn, which `path` does not hold yet
+    cdef flags here
+    cdef Py_ssize_t _siblings, n_parents = 1
+    cdef int j
+    for j in range(n_rows):
+        path[j], column[j], limit[j] = filled(0), slots[0], slots[1]
+        right[j] = above(look_up(ranks + MOST_SCAN_COLUMNS * j, size, column[j]), limit[j])
+    slots += 2
+    while slots < end:
+        parent = filled(0)
+        for _siblings in range(n_parents):
+            for j in range(n_rows):
+                here = equal(path[j], parent)
+                column[j] = where(here, where(right[j], slots[2], slots[0]), column[j])
+                limit[j] = where(here, where(right[j], slots[3], slots[1]), limit[j])
+            parent, slots = parent + one, slots + 4
+        for j in range(n_rows):
+            path[j] = where(right[j], path[j] + path[j] + one, path[j] + path[j])
+            right[j] = above(look_up(ranks + MOST_SCAN_COLUMNS * j, size, column[j]), limit[j])
+        n_parents *= 2
+    for j in range(n_rows):
+        lanes[j * scan.n_groups] = where(right[j], path[j] + path[j] + one, path[j] + path[j])
+
+
+cdef inline void scan_perfect(const Scan* scan, const ScanRoom* room, int n_rows, int size) noexcept nogil:
+    cdef int together = min(n_rows, 2 if PART_BYTES == 32 else SCAN_ROWS)  # AVX2 has half the registers
+    cdef Py_ssize_t group, i
+    for group in range(scan.n_groups):
+        for i in range(n_rows // together):
+            scan_levels(scan, group, room.ranks + MOST_SCAN_COLUMNS * together * i, size,
+                        room.lanes + together * i * scan.n_groups + group, together)
+
+
 cdef inline void scan_groups(const Scan* scan, const ScanRoom* room, int n_rows, int size,
                              Tested tested) noexcept nogil:
     """Each step waits for the last on its lanes, so four run in turn: of four rows, or of four groups."""
@@ -111,6 +162,9 @@ cdef inline void scan_groups(const Scan* scan, const ScanRoom* room, int n_rows,
     cdef const part* slots = scan.slots
     cdef Py_ssize_t group = 0, slot
     cdef int j, k, pitch = MOST_SCAN_COLUMNS // PART_BYTES
+    if tested == PERFECT:
+        scan_perfect(scan, room, n_rows, size)
+        return
     for j in range(n_rows):
         for k in range(size // PART_BYTES):
             copy[pitch * j + k] = (<const part*>room.ranks)[pitch * j + k]
@@ -147,36 +201,44 @@ cdef inline void scan_sized(const Scan* scan, const ScanRoom* room, int n_rows, 
 
 cdef inline void add_exits(real* sums, const Scan* scan, const Job* job, const uint8_t* lanes,
                            int n_rows) noexcept nogil:
+    """An output at a time, so that its sums stay in registers."""
     cdef const real* values
-    cdef const uint8_t* lane
+    cdef const ScanTree* tree
+    cdef const ScanTree* end
     cdef real totals[SCAN_ROWS]
-    cdef Py_ssize_t tree, k, stride = job.stride, row_lanes = PART_BYTES * scan.n_groups
-    cdef Py_ssize_t width = job.leaves.width
+    cdef Py_ssize_t output, stride = job.stride, row_lanes = PART_BYTES * scan.n_groups
     cdef int row
-    if stride == 1:
+    for output in range(stride):
+        tree = scan.by_output + scan.output_starts[output]
+        end = scan.by_output + scan.output_starts[output + 1]
+        while tree < end and tree.tree < job.first_tree:
+            tree += 1
+        while tree < end and (end - 1).tree >= job.end_tree:
+            end -= 1
         for row in range(n_rows):
-            totals[row] = sums[row]
-        for tree in range(job.first_tree, job.end_tree):
-            values = <const real*>scan.values + scan.trees[tree].first_exit
-            lane = lanes + scan.trees[tree].lane
+            totals[row] = sums[row * stride + output]
+        while tree < end:
+            values = <const real*>scan.values + tree.first_exit
             for row in range(n_rows):
-                totals[row] += values[lane[row * row_lanes]]
+                totals[row] += values[lanes[row * row_lanes + tree.lane]]
+            tree += 1
         for row in range(n_rows):
-            sums[row] = totals[row]
-    elif width == 1:
-        for tree in range(job.first_tree, job.end_tree):
-            values = <const real*>scan.values + scan.trees[tree].first_exit
-            lane = lanes + scan.trees[tree].lane
-            for row in range(n_rows):
-                sums[row * stride + job.leaves.output[tree]] += values[lane[row * row_lanes]]
-    else:
-        for tree in range(job.first_tree, job.end_tree):
-            lane = lanes + scan.trees[tree].lane
-            for row in range(n_rows):
-                values = <const real*>scan.values + scan.trees[tree].first_exit * width
-                values += lane[row * row_lanes] * width
-                for k in range(width):
-                    sums[row * stride + job.leaves.output[tree] + k] += values[k]
+            sums[row * stride + output] = totals[row]
+
+
+cdef void add_vector_exits(const Scan* scan, const Job* job, const uint8_t* lanes) noexcept nogil:
+    cdef const Leaves* leaves = job.leaves
+    cdef Py_ssize_t tree = job.first_tree, pitch = leaves.width << 2 << leaves.wide
+    cdef Coded coded
+    coded.code_stride, coded.pitch = PART_BYTES * scan.n_groups, pitch
+    while tree < job.end_tree:
+        coded.n_trees, coded.output = 0, leaves.output[tree]
+        while tree < job.end_tree and coded.n_trees < VECTOR_TREES and leaves.output[tree] == coded.output:
+            coded.leaves[coded.n_trees] = <const char*>scan.values + scan.trees[tree].first_exit * pitch
+            coded.codes[coded.n_trees] = lanes + scan.trees[tree].lane
+            coded.n_trees += 1
+            tree += 1
+        add_coded(&coded, job)
 
 
 cdef void walk_from_exits(const Scan* scan, const Walk* walk, const Job* job,
@@ -215,12 +277,17 @@ cdef inline void scan_rows(const Scan* scan, const Walk* walk, const Job* job, c
             fill_cells(walk, values, room.pairs.cells + row * walk.n_cells)
     if not scan.exits:
         scan_sized(scan, room, n_rows, OBLIVIOUS)
+    elif scan.perfect:
+        scan_sized(scan, room, n_rows, PERFECT)
     elif scan.flip_parts:
         scan_sized(scan, room, n_rows, WITH_FLIPS)
     else:
         scan_sized(scan, room, n_rows, PLAIN)
-    if job.numbers or not scan.values:
+    cdef bint vectors = job.leaves.width << 2 << job.leaves.wide >= SHORTEST_VECTOR
+    if job.numbers or not scan.values or (job.leaves.width > 1 and not vectors):
         walk_from_exits(scan, walk, job, room)
+    elif vectors:
+        add_vector_exits(scan, job, <const uint8_t*>room.lanes)
     elif job.leaves.wide:
         add_exits(<double*>job.out, scan, job, <const uint8_t*>room.lanes, n_rows)
     else:

@@ -6,8 +6,8 @@ from typing import NamedTuple
 import numpy as np
 
 from leaves_py.engine._plans import COARSE_BOUNDS
-from leaves_py.engine.crowns import Crowns
-from leaves_py.engine.layout import Abilities, records
+from leaves_py.engine.crowns import Crowns, depths_of
+from leaves_py.engine.layout import Abilities, pieces_of, records
 from leaves_py.engine.pages import Pages, paged, set_terms, sets_of, used_by
 from leaves_py.forest.arrays import Array, aligned_zeros, owners, ranges, starts_of
 from leaves_py.forest.forest import Forest
@@ -24,27 +24,23 @@ class ScanPlan(NamedTuple):
     slots: Array
     flips: Array
     trees: Array
+    by_output: Array
+    output_starts: Array
     exits: Array | None
     values: Array | None  # if every exit is a constant leaf
     descends: bool
+    perfect: bool
     steps_below: float
 
 
 def scan_plan(forest: Forest, crowns: Crowns, abilities: Abilities) -> ScanPlan | None:
     """None if the model has too many columns or categories, or oblivious trees that are deep or masked."""
     trees, n_lanes, nodes = forest.trees, abilities.part_bytes, crowns.nodes
-    oblivious = trees.children is None
-    sizes = np.diff(crowns.starts)
-    lane_of_tree = np.argsort(np.argsort(-sizes, kind="stable"))
-    # Trees take lanes from the largest down, and a group has a slot for each node of its first tree.
-    slot_starts = starts_of(np.sort(sizes)[::-1][::n_lanes])
-    slot = ranges(slot_starts[lane_of_tree // n_lanes], sizes)
-    lane = np.repeat(lane_of_tree % n_lanes, sizes)
-
+    oblivious, descends = trees.children is None, bool(crowns.is_open.any())
     is_set, sets = sets_of(forest, nodes["split"])
     plain = nodes["split"][~is_set]
     pages = paged(used_by(forest, plain), trees.threshold[plain])
-    nan_right, place = ~trees.default_left[plain], slot * n_lanes + lane
+    nan_right = ~trees.default_left[plain]
     kind = 2 * pages.page + nan_right  # a column is a page with a side for NaN
     n_nan_rows = 0
     if np.count_nonzero(np.bincount(kind)) > abilities.most_scan_columns:
@@ -52,6 +48,20 @@ def scan_plan(forest: Forest, crowns: Crowns, abilities: Abilities) -> ScanPlan 
     kinds = np.flatnonzero(np.bincount(kind))
     if len(kinds) > abilities.most_scan_columns:
         return None
+
+    sizes, depths = np.diff(crowns.starts), depths_of(crowns).clip(1, 9)
+    lane_of_tree, slot_starts = _groups(sizes, n_lanes)
+    padded = _groups((1 << depths) - 1, n_lanes)
+    perfect = not (oblivious or descends or len(sets) or n_nan_rows) and depths.max() <= 8
+    perfect = perfect and _is_cheaper(padded[1], slot_starts[-1], pieces_of(len(kinds), abilities))
+    if perfect:
+        lane_of_tree, slot_starts = padded
+    first_slot = slot_starts[lane_of_tree // n_lanes]
+    slot, lane = ranges(first_slot, sizes), np.repeat(lane_of_tree % n_lanes, sizes)
+    if perfect:
+        slot = np.repeat(first_slot, sizes) + (1 << nodes["depth"]) - 1 + nodes["path"]
+
+    place = slot * n_lanes + lane
     found = _flips(forest, sets, place[is_set], slot_starts[-1] * n_lanes, n_nan_rows)
     if found is None:
         return None
@@ -61,26 +71,24 @@ def scan_plan(forest: Forest, crowns: Crowns, abilities: Abilities) -> ScanPlan 
     if n_nan_rows:
         _set_bits(flips, pages.page[nan_right], place[~is_set][nan_right])
 
-    slots = aligned_zeros(slot_starts[-1] * 3 * n_lanes, np.uint8).reshape(-1, 3, n_lanes)
+    slots = aligned_zeros(slot_starts[-1] * (3 - perfect) * n_lanes, np.uint8).reshape(
+        -1, 3 - perfect, n_lanes
+    )
     slots[:, 1] = 127  # no rank is above it
     slots[slot[~is_set], 0, lane[~is_set]] = np.searchsorted(kinds, kind)
     slots[slot[~is_set], 1, lane[~is_set]] = (pages.rank - 1) ^ 0x80
-    slots[slot, 2, lane] = 1 << nodes["depth"] if oblivious else nodes["last_right"]
+    if not perfect:
+        slots[slot, 2, lane] = 1 << nodes["depth"] if oblivious else nodes["last_right"]
 
-    columns = records(
-        "ScanColumn",
-        used=np.append(pages.used[kinds >> 1], set_pages.used),
-        nan_rank=np.pad(255 * (kinds & 1), (0, len(set_pages.used))),
-        nan_flip=np.append(kinds >> 1 if n_nan_rows else np.full(len(kinds), -1), nan_flips),
-    )
-    fine = np.concatenate([_padded(pages)[kinds >> 1], _padded(set_pages)])
-    bounds = aligned_zeros(len(fine) * (COARSE_BOUNDS + 256), np.float64).reshape(-1, COARSE_BOUNDS + 256)
-    bounds[:, :COARSE_BOUNDS], bounds[:, COARSE_BOUNDS:] = fine[:, 15::16], fine
-    first_exit = trees.leaf_starts[:-1] if oblivious else crowns.starts[:-1] + np.arange(len(trees))
-    exits = crowns.exits if oblivious else _by_turn(crowns)
-    descends, values = bool(crowns.is_open.any()), None
+    columns, bounds = _columns(pages, kinds, n_nan_rows > 0, set_pages, nan_flips)
+    first_exit, exits, values = trees.leaf_starts, crowns.exits, None
+    if perfect:
+        first_exit, exits = _by_path(crowns, np.diff(slot_starts)[lane_of_tree // n_lanes] + 1)
+    elif not oblivious:
+        first_exit, exits = _by_turn(crowns)
     if not descends and forest.linear_leaves is None:
         values = trees.value if oblivious else trees.value[exits["leaf"]]
+    table = records("ScanTree", tree=np.arange(len(trees)), lane=lane_of_tree, first_exit=first_exit[:-1])
     return ScanPlan(
         columns,
         len(kinds),
@@ -89,20 +97,62 @@ def scan_plan(forest: Forest, crowns: Crowns, abilities: Abilities) -> ScanPlan 
         np.pad(slot_starts, (0, 3), "edge").astype(np.int32),
         slots,
         flips,
-        records("ScanTree", lane=lane_of_tree, first_exit=first_exit),
+        table,
+        table[np.argsort(trees.output, kind="stable")],
+        starts_of(np.bincount(trees.output, minlength=forest.n_outputs)),
         None if oblivious else exits["node"].astype(np.uint32),
         values,
         descends,
+        perfect,
         crowns.steps_below,
     )
 
 
-def _by_turn(crowns: Crowns) -> Array:
+def _columns(
+    pages: Pages, kinds: Array, masked: bool, set_pages: Pages, nan_flips: Array
+) -> tuple[Array, Array]:
+    """The `ScanColumn`s, and their boundaries. `masked` says that masks turn NaN for thresholds too."""
+    page = kinds >> 1
+    fine = np.concatenate([_padded(pages)[page], _padded(set_pages)])
+    bounds = aligned_zeros(len(fine) * (COARSE_BOUNDS + 256), np.float64).reshape(-1, COARSE_BOUNDS + 256)
+    bounds[:, :COARSE_BOUNDS], bounds[:, COARSE_BOUNDS:] = fine[:, 15::16], fine
+    n_searches = np.where(np.isnan(fine[:, 16]), 1, 2)
+    n_searches[: len(page)] *= np.diff(page, prepend=-1) != 0
+    columns = records(
+        "ScanColumn",
+        used=np.append(pages.used[page], set_pages.used),
+        nan_rank=np.pad(255 * (kinds & 1), (0, len(set_pages.used))),
+        n_searches=n_searches,
+        nan_flip=np.append(page if masked else np.full(len(page), -1), nan_flips),
+    )
+    return columns, bounds
+
+
+def _groups(sizes: Array, n_lanes: int) -> tuple[Array, Array]:
+    """Trees take lanes from the largest down: each tree's lane, and where each group's slots start."""
+    return np.argsort(np.argsort(-sizes, kind="stable")), starts_of(np.sort(sizes)[::-1][::n_lanes])
+
+
+def _is_cheaper(perfect_starts: Array, n_slots: int, n_pieces: int) -> bool:
+    """Whether these groups of perfect trees take fewer operations than so many plain slots."""
+    n_levels = np.log2(np.diff(perfect_starts) + 1).sum()
+    return bool(2 * perfect_starts[-1] + (4 + n_pieces) * n_levels < (2 + n_pieces) * n_slots)
+
+
+def _by_turn(crowns: Crowns) -> tuple[Array, Array]:
     """A row whose last turn to the right is at some node takes the first exit of that node's right side."""
-    tree = owners(crowns.starts)
+    tree, starts = owners(crowns.starts), crowns.starts + np.arange(len(crowns.starts))
     order = np.arange(len(crowns.exits))
-    order[np.arange(len(tree)) + tree + 1] = crowns.starts[tree] + tree + crowns.nodes["mid"]
-    return crowns.exits.take(order)
+    order[np.arange(len(tree)) + tree + 1] = starts[tree] + crowns.nodes["mid"]
+    return starts, crowns.exits.take(order)
+
+
+def _by_path(crowns: Crowns, n_paths: Array) -> tuple[Array, Array]:
+    """Rows go left where a tree has no node, so the other paths there are never taken."""
+    tree, starts = owners(crowns.starts + np.arange(len(crowns.starts))), starts_of(n_paths)
+    order = np.zeros(starts[-1], np.int64)
+    order[starts[tree] + (crowns.exits["path"] * n_paths[tree] >> 8)] = np.arange(len(tree))
+    return starts, crowns.exits.take(order)
 
 
 def _padded(pages: Pages) -> Array:

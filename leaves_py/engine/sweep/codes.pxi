@@ -23,7 +23,7 @@ cdef inline void make_bars(const uint8_t* planes, const uint64_t* steps, Py_ssiz
     cdef int j, w
     while steps < end:
         for j in range(4):
-            step = steps[j]
+            step = in_register(steps[j])
             for w in range(parts_of(width)):
                 put(bars, 8 * j, w, width, either(planes, step, w, width))
         steps += 4
@@ -36,6 +36,7 @@ cdef inline void count_barred(const uint8_t* planes, const uint64_t* steps, Py_s
     cdef part passed[PARTS]
     cdef part low[3 * PARTS]
     cdef part first, both
+    cdef uint64_t step, next_step
     cdef Py_ssize_t i
     cdef int j, w
     for w in range(parts_of(width)):
@@ -43,9 +44,10 @@ cdef inline void count_barred(const uint8_t* planes, const uint64_t* steps, Py_s
         low[3 * w] = low[3 * w + 1] = low[3 * w + 2] = filled(0)
     for i in range(n >> 3):
         for j in range(4):  # two exits at a time, which halves the chain through `passed`
+            step, next_step = in_register(steps[8 * i + 2 * j]), in_register(steps[8 * i + 2 * j + 1])
             for w in range(parts_of(width)):
-                first = settled(either(planes, steps[8 * i + 2 * j], w, width))
-                both = settled(first & either(planes, steps[8 * i + 2 * j + 1], w, width))
+                first = settled(either(planes, step, w, width))
+                both = settled(first & either(planes, next_step, w, width))
                 low[3 * w] = settled(low[3 * w] ^ (passed[w] & first))
                 passed[w] = settled(passed[w] & both)
                 if j < 3:

@@ -10,13 +10,14 @@ cdef struct Stage:
     const uint32_t* perfect_tests
     const SweepTree* trees  # grouped by output
     const uint32_t* exits  # by code: a leaf, or in a tree that goes on a node of the walk; NULL if oblivious
-    const void* values     # by code, a table for each number in a leaf
+    const void* values     # by code: whole vector leaves, or else a table for each number in a leaf
+    Py_ssize_t pitch       # of whole vector leaves
     Py_ssize_t n_trees, first_tree, end_tree
 
 cdef struct Sweep:
     const Stage* stages
     Py_ssize_t n_stages, most_pages, most_planes
-    Py_ssize_t width  # of the leaves, or 0 if they are not added from tables
+    Py_ssize_t width  # of the leaves, or 0 if their sums are never in hand
     Py_ssize_t batch  # trees whose codes are made before any is used
     bint descends
     double steps_below  # that a row takes, for each split of the model
@@ -116,6 +117,18 @@ cdef inline void add_tables(real* sums, const Stage* stage, const SweepTree* tre
         sums += room.span
 
 
+cdef inline void add_vector_tables(const Stage* stage, const SweepTree* tree, int n_trees, const Job* job,
+                                   const uint8_t* codes) noexcept nogil:
+    cdef Coded coded
+    cdef int j
+    coded.n_trees, coded.code_stride, coded.output = n_trees, 1, tree.output
+    coded.pitch = stage.pitch << 2 << job.leaves.wide
+    for j in range(n_trees):
+        coded.leaves[j] = <const char*>stage.values + (tree[j].first_value << 2 << job.leaves.wide)
+        coded.codes[j] = codes + j * CODE_BYTES
+    add_coded(&coded, job)
+
+
 cdef void find_exits(const Stage* stage, const SweepTree* tree, const Job* job, const uint8_t* codes,
                      uint32_t* numbers) noexcept nogil:
     cdef Py_ssize_t row, n_rows = job.n_rows
@@ -186,10 +199,10 @@ cdef inline void descend_tree(real* sums, const Sweep* sweep, Descent* descent, 
 cdef inline int run_from(const SweepTree* tree, Py_ssize_t most, const Job* job) noexcept nogil:
     """How many trees from this one on can be added in one pass."""
     cdef int n = 1
-    if tree.ending != BY_SHUFFLES and tree.ending != BY_LOADS:
+    if job.numbers or tree.ending not in (BY_SHUFFLES, BY_LOADS, BY_VECTORS):
         return 1
     while (n < min(most, HELD) and tree[n].ending == tree.ending and tree[n].output == tree.output
-           and is_asked(job, tree + n) and (tree.ending == BY_LOADS or tree[n].n_codes == tree.n_codes)):
+           and is_asked(job, tree + n) and (tree.ending != BY_SHUFFLES or tree[n].n_codes == tree.n_codes)):
         n += 1
     return n
 
@@ -212,7 +225,7 @@ cdef void use_codes(real* sums, const Sweep* sweep, const Stage* stage, Py_ssize
         if room.output != (tree.output if in_hand else -1):
             trade_sums(sums, room.span, job, room.output, tree.output if in_hand else -1)
             room.output = tree.output if in_hand else -1
-        n_trees = run_from(tree, end - i, job) if in_hand else 1
+        n_trees = run_from(tree, end - i, job)
         if tree.ending == BY_DESCENT:
             descent = begin_descent(sweep, walk, job, tree.tree, tree[i + 1 < end].tree)
         while done < job.n_rows:
@@ -224,6 +237,8 @@ cdef void use_codes(real* sums, const Sweep* sweep, const Stage* stage, Py_ssize
                              room, done)
             elif in_hand:
                 add_tables(sums + done, stage, tree, n_trees, &block, room, codes)
+            elif tree.ending == BY_VECTORS and not job.numbers:
+                add_vector_tables(stage, tree, n_trees, &block, codes)
             else:
                 find_exits(stage, tree, &block, codes, room.numbers)
                 use_leaves(&block, tree.tree, room.numbers)

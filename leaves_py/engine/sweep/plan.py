@@ -7,8 +7,17 @@ from typing import NamedTuple
 import numpy as np
 
 from leaves_py.engine import _plans
-from leaves_py.engine._plans import BLOCK, BY_DESCENT, BY_LEAVES, BY_LOADS, BY_SHUFFLES, BY_WIDE_LOADS
-from leaves_py.engine.crowns import Crowns
+from leaves_py.engine._plans import (
+    BLOCK,
+    BY_DESCENT,
+    BY_LEAVES,
+    BY_LOADS,
+    BY_SHUFFLES,
+    BY_VECTORS,
+    BY_WIDE_LOADS,
+    SHORTEST_VECTOR,
+)
+from leaves_py.engine.crowns import Crowns, depths_of
 from leaves_py.engine.layout import DTYPES, Abilities, for_look_up, records, sliced
 from leaves_py.engine.sweep.tests import ZEROS, Tests, tests_of
 from leaves_py.engine.walk.plan import WalkPlan
@@ -35,6 +44,7 @@ class Stage(NamedTuple):
     trees: Array
     exits: Array | None
     values: Array
+    pitch: int
 
 
 class SmallNodes(NamedTuple):
@@ -45,7 +55,7 @@ class SmallNodes(NamedTuple):
 
 class SweepPlan(NamedTuple):
     stages: list[Stage]
-    width: int  # of the leaves, or 0 if they are not added from tables
+    width: int  # of the leaves, or 0 if their sums are never in hand
     steps_below: float
     descends: bool
     small: SmallNodes | None
@@ -55,26 +65,38 @@ class SweepPlan(NamedTuple):
 def sweep_plan(forest: Forest, crowns: Crowns, walk: WalkPlan, abilities: Abilities) -> SweepPlan:
     trees, descends = forest.trees, bool(crowns.is_open.any())
     width = trees.value.shape[1] * (trees.value.shape[1] <= MOST_TABLES and forest.linear_leaves is None)
+    pitch = _vector_pitch(trees, abilities) if width and not descends else 0
     small = _small_nodes(forest, walk) if descends else None
     n_stages, span = 1, BLOCK
     if descends:  # each stage ranks the rows anew, so wide rows call for few stages
         n_stages = -(-len(trees) // int(np.clip(len(forest.used_features), *STAGE_TREES)))
         block_bytes = BLOCK * walk.n_cells * (8 if small is None else 4)
         span *= int(np.clip(SPAN_BYTES // block_bytes, *SPAN_BLOCKS))
-    stages = []
+    stages, depths = [], _perfect_depths(crowns) * (trees.children is not None)
     for first, end, tests, plane in _cut(forest, crowns, abilities, 0, len(trees), n_stages):
         order = np.arange(first, end)
         if trees.value.shape[1] == 1:  # outputs are then independent, and each keeps its own order
             order = order[np.argsort(trees.output[order], kind="stable")]
-        depth = perfect_depths(trees, crowns, first, end)[order - first]
+        depth = depths[order]
         by_steps = (depth == 0) & (trees.children is not None)
         steps, stepping = _steps(crowns, order, plane, tests.n_planes, by_steps)
         perfect_tests, first_test = _perfect_tests(trees, crowns, order, plane, depth)
-        exits, values, endings = _endings(trees, crowns, order, depth, width, abilities)
+        exits, values, endings = _endings(trees, crowns, order, depth, width, pitch, abilities)
         fields = {"output": trees.output[order], "first_test": first_test, "depth": depth}
         table = records("SweepTree", tree=order, **fields, **stepping, **endings)
-        stages.append(Stage(first, end, tests, steps, perfect_tests, table, exits, values))
-    return SweepPlan(stages, width, crowns.steps_below, descends, small, span)
+        stages.append(Stage(first, end, tests, steps, perfect_tests, table, exits, values, pitch))
+    return SweepPlan(stages, 0 if pitch else width, crowns.steps_below, descends, small, span)
+
+
+def _vector_pitch(trees: Trees, abilities: Abilities) -> int:
+    """How far apart whole leaves lie, so that few cross a cache line; 0 if they are added a number at a time.
+
+    Where shuffles take a table of any size, they are faster.
+    """
+    n_bytes = trees.value[0].nbytes
+    if n_bytes < SHORTEST_VECTOR or abilities.most_doubles == 256:
+        return 0
+    return int(n_bytes if n_bytes == SHORTEST_VECTOR else n_bytes + 31 & ~31) // trees.value.itemsize
 
 
 def _cut(
@@ -90,14 +112,11 @@ def _cut(
             yield start, stop, tests, plane
 
 
-def perfect_depths(trees: Trees, crowns: Crowns, first: int, end: int) -> Array:
-    """For each of these trees that is cheaper to sweep padded to a perfect one, that depth; otherwise 0."""
-    starts = crowns.starts[first : end + 1]
-    n_nodes, depths = np.diff(starts), crowns.nodes["depth"][starts[0] : starts[-1]]
-    depth = np.maximum.reduceat(np.pad(depths, (0, 1)), starts[:-1] - starts[0]) * (n_nodes > 0)
-    depth = np.clip(depth.astype(np.int64) + 1, 3, 9)
-    fits = (depth <= 8) & (1 << depth <= STEP_COST * (n_nodes + 16)) & ~crowns.is_open[first:end]
-    found: Array = depth * (fits & (trees.children is not None))
+def _perfect_depths(crowns: Crowns) -> Array:
+    """For each tree that is cheaper to sweep padded to a perfect one, that depth; otherwise 0."""
+    depth = np.clip(depths_of(crowns), 3, 9)
+    fits = (depth <= 8) & (1 << depth <= STEP_COST * (np.diff(crowns.starts) + 16)) & ~crowns.is_open
+    found: Array = depth * fits
     return found
 
 
@@ -132,7 +151,7 @@ def _perfect_tests(
 
 
 def _endings(
-    trees: Trees, crowns: Crowns, order: Array, depth: Array, width: int, abilities: Abilities
+    trees: Trees, crowns: Crowns, order: Array, depth: Array, width: int, pitch: int, abilities: Abilities
 ) -> tuple[Array | None, Array, dict[str, Array]]:
     """Exits and leaf values by code, and the fields of `SweepTree` for them."""
     oblivious, is_open = trees.children is None, crowns.is_open[order]
@@ -146,9 +165,11 @@ def _endings(
     )
     if np.count_nonzero(fits) >= SHUFFLED_SHARE * np.count_nonzero(~wide):
         ending[fits], n_codes[fits] = BY_SHUFFLES, rounded[fits]
+    if pitch:
+        ending = np.where(wide, BY_LEAVES, BY_VECTORS)
     ending = np.where(is_open, BY_DESCENT, ending if width else BY_LEAVES)
     tabled = (ending != BY_DESCENT) & (ending != BY_LEAVES)
-    exit_starts, value_starts = starts_of(n_codes), starts_of(n_codes * tabled * width)
+    exit_starts, value_starts = starts_of(n_codes), starts_of(n_codes * tabled * (pitch or width))
 
     n_listed = n_exits * tabled if oblivious else n_exits
     tree, code = np.repeat(np.arange(len(order)), n_listed), ranges(np.zeros_like(order), n_listed)
@@ -162,8 +183,9 @@ def _endings(
 
     values = aligned_zeros(value_starts[-1], trees.value.dtype)
     tree, code, leaf = (column[tabled[tree]] for column in (tree, code, leaf))
+    place, apart = value_starts[tree] + code * (pitch or 1), 1 if pitch else n_codes[tree]
     for k in range(width):
-        values[value_starts[tree] + k * n_codes[tree] + code] = trees.value[leaf, k]
+        values[place + k * apart] = trees.value[leaf, k]
     pieces = values.reshape(-1, 16)
     for size in np.unique(n_codes[ending == BY_SHUFFLES]):
         firsts = value_starts[:-1][(ending == BY_SHUFFLES) & (n_codes == size)]

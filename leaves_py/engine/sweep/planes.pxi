@@ -1,5 +1,5 @@
 # A *plane* has one bit for each row of a block. It is `width` bytes long: 64, or for a small block 32 or 16,
-# so that more planes fit the cache. Plans count planes in eighths, so that one scaled index serves each width.
+# so that more planes fit the cache. Plans count planes in eighths, so one scaled index serves each width.
 
 cdef inline int plane_width(Py_ssize_t n_rows) noexcept nogil:
     return 16 if n_rows <= 128 else 32 if n_rows <= 256 else 64

@@ -20,16 +20,17 @@ cdef inline bint round_down(const Matrix* matrix, const real* values, Py_ssize_t
     cdef double x, missing = matrix.missing
     cdef float y, narrow_missing = missing if <float>missing == missing else NAN
     cdef uint32_t* words = <uint32_t*>floats
-    cdef uint32_t inexact = 0, step_down
+    cdef uint64_t lost = 0
     cdef Py_ssize_t i
     if real is double and not matrix.narrow:
         for i in range(n):
             x = values[i]
             y = <float>x
-            inexact |= (y < x) | (y > x)
-            step_down = 2 * (float_bits(y) >> 31) - 1
-            words[i] = (float_bits(y) + (step_down if y > x else 0)) | -<uint32_t>(x == missing)
-        return inexact
+            lost |= double_bits(y) ^ double_bits(x)
+            words[i] = float_bits(y) + (2 * (float_bits(y) >> 31) - 1 if y > x else 0)
+        for i in range(n if missing == missing else 0):
+            words[i] |= -<uint32_t>(values[i] == missing)
+        return lost != 0
     for i in range(n):
         y = <float>values[i]
         words[i] = float_bits(y) | -<uint32_t>(y == narrow_missing)
@@ -115,6 +116,13 @@ cdef inline void prefetch_rows(Ahead* ahead, Py_ssize_t most) noexcept nogil:
     ahead.n_rows -= n
 
 
+cdef inline void prefetch_column(const Chunk* chunk, Py_ssize_t used) noexcept nogil:
+    cdef Column column = column_of(chunk.matrix, used)
+    cdef Py_ssize_t line
+    for line in range(chunk.n_rows * column.stride // LINE if column.stride <= 8 else 0):
+        prefetch(column.data + chunk.first_row * column.stride + line * LINE)
+
+
 cdef void rank_strip(Chunk* chunk, Py_ssize_t p, Py_ssize_t end) noexcept nogil:
     """The pages from p to `end`, whose columns lie within a strip of a matrix in row order."""
     cdef const Matrix* matrix = chunk.matrix
@@ -182,6 +190,8 @@ cdef void rank_dense(const Ranker* ranker, const Job* job, uint8_t* ranks, float
             if by_rows:
                 rank_rows(&chunk)
             else:
+                if end < ranker.n_pages:
+                    prefetch_column(&chunk, ranker.pages[end].used)
                 rank_columns(&chunk, p, end)
             done += CHUNK
         p = end

@@ -70,37 +70,37 @@ cdef inline void slice_keys(const char* floats, Py_ssize_t pitch, Py_ssize_t lan
 
 
 cdef inline void search_level(const part* slices, const uint8_t* pivots, int levels, int depth, part* rank,
-                              part* apart, bint find_ties) noexcept nogil:
+                              part* apart, bint find_ties, int n_parts) noexcept nogil:
     cdef part pivot[4]
     cdef int j, b
-    for j in range(CHUNK_PARTS):
+    for j in range(n_parts):
         for b in range(4):
             pivot[b] = look_up(pivots + (b << levels) + (1 << depth), 1 << depth, rank[j])
         rank[j] = search_step(rank[j], slices + 16 * j, pivot, apart + j if find_ties else NULL)
 
 
-cdef inline void search_slices(const Chunk* chunk, Py_ssize_t p, const part* slices,
-                               bint find_ties) noexcept nogil:
+cdef inline void search_slices(const Chunk* chunk, Py_ssize_t p, const part* slices, bint find_ties,
+                               int n_parts) noexcept nogil:
     cdef const uint8_t* pivots = <const uint8_t*>(chunk.search.pivots + chunk.ranker.pages[p].first_pivot)
     cdef int j, levels = chunk.ranker.pages[p].levels
     cdef part rank[CHUNK_PARTS]
     cdef part apart[CHUNK_PARTS]
     cdef uint64_t ties
-    for j in range(CHUNK_PARTS):
+    for j in range(n_parts):
         rank[j], apart[j] = filled(0), ~filled(0)
     for j in range(min(levels, 5)):  # one shuffle covers each of these
-        search_level(slices, pivots + (1 << j) - 16, levels, 4, rank, apart, find_ties)
+        search_level(slices, pivots + (1 << j) - 16, levels, 4, rank, apart, find_ties, n_parts)
     if levels > 5:
-        search_level(slices, pivots, levels, 5, rank, apart, find_ties)
+        search_level(slices, pivots, levels, 5, rank, apart, find_ties, n_parts)
     if levels > 6:
-        search_level(slices, pivots, levels, 6, rank, apart, find_ties)
+        search_level(slices, pivots, levels, 6, rank, apart, find_ties, n_parts)
     if levels > 7:
-        search_level(slices, pivots, levels, 7, rank, apart, find_ties)
-    for j in range(CHUNK_PARTS):
+        search_level(slices, pivots, levels, 7, rank, apart, find_ties, n_parts)
+    for j in range(n_parts):
         (<part*>(chunk.ranks + p * BLOCK))[j] = rank[j]
-    for j in range(parts_of(chunk.n_rows) if find_ties else 0):
+    for j in range(n_parts if find_ties else 0):
         ties = bits_of(equal(apart[j], filled(0)))
-        if ties:
+        if ties and j * PART_BYTES < chunk.n_rows:
             settle_ties(chunk, p, j * PART_BYTES, ties)
 
 
@@ -131,9 +131,11 @@ cdef inline void search_scalars(const Chunk* chunk, Py_ssize_t p, const part* sl
 cdef void search(const Chunk* chunk, Py_ssize_t p, const part* slices) noexcept nogil:
     """The slices of successive vectors of rows are 16 apart. Without shuffles, they are plain keys."""
     if SHUFFLES and chunk.inexact:
-        search_slices(chunk, p, slices, True)
+        search_slices(chunk, p, slices, True, CHUNK_PARTS)
+    elif SHUFFLES and chunk.n_rows <= CHUNK // 2:
+        search_slices(chunk, p, slices, False, CHUNK_PARTS // 2)
     elif SHUFFLES:
-        search_slices(chunk, p, slices, False)
+        search_slices(chunk, p, slices, False, CHUNK_PARTS)
     elif chunk.inexact:
         search_scalars(chunk, p, slices, True)
     else:

@@ -73,7 +73,7 @@ cdef inline void add_held(real* sums, const uint8_t* codes, const real** tables,
         for k in range(4):
             total[k] = sums[4 * i + k]
         for j in range(n_trees):
-            four = (<const uint32_t*>(codes + j * CODE_BYTES))[i]  # loads are what limits this loop
+            four = in_register((<const uint32_t*>(codes + j * CODE_BYTES))[i])  # loads limit this loop
             for k in range(4):
                 total[k] += table[j][four >> 8 * k & 255]
                 SETTLE(total[k])  # or it is vectorised, which is slower
