@@ -42,7 +42,8 @@ def load(
             ``range(n)`` says that the column holds plain codes.
         unseen: Whether a label not seen in training is "missing" or an "error". By default, the
             trainer's rule.
-        missing: A number that also means "missing" to every forest. By default, the one in the file.
+        missing: A number that also means "missing", in a pipeline's raw columns too. By default, the one
+            in the file.
 
     Raises:
         ModelError: The model is damaged, unsupported or past a limit.

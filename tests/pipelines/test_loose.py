@@ -96,6 +96,18 @@ def test_a_sparse_encoder_whose_columns_were_put_in_a_frame(trainer, n_columns):
     )
 
 
+@pytest.mark.parametrize("method", ["hist", "approx", "exact"])
+@pytest.mark.parametrize("named", [False, True])
+@pytest.mark.parametrize("dense", [False, True])
+def test_the_splits_show_whether_a_sparse_output_was_made_dense(dense, named, method):
+    steps = make_column_transformer(
+        (OneHotEncoder(), ["city", "plan"]), ("passthrough", ["age"]), sparse_threshold=1
+    )
+    columns = steps.fit_transform(RAW).toarray() if dense else steps.fit_transform(RAW)
+    names = steps.get_feature_names_out() if named else None
+    check(trained(columns, tree_method=method), columns, preprocess=steps, feature_names=names)
+
+
 @pytest.mark.parametrize("options", [{}, {"drop_first": True}, {"dummy_na": True}])
 @pytest.mark.parametrize("trainer", [xgboost.XGBRegressor, lightgbm.LGBMRegressor])
 def test_dummies(trainer, options):

@@ -326,10 +326,7 @@ def test_members_that_add_up_to_no_raw_score(wrapper):
     for refused in lambda: model.predict(X, raw=True), lambda: model.explain(X):
         with pytest.raises(InputError, match=r"no raw scores.*unpack"):
             refused()
-    parts = leaves_py.unpack(pickle.dumps(wrapper))
-    first = leaves_py.load(
-        parts["xgboost"] if "xgboost" in parts else leaves_py.unpack(parts["estimators"])[0]
-    )
+    first = leaves_py.load(next(iter(leaves_py.unpack(pickle.dumps(wrapper)).values())))
     assert_array_equal(first.explain(X).values, leaves_py.load(wrapper.estimators_[0]).explain(X).values)
 
 

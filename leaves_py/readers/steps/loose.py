@@ -167,9 +167,10 @@ class _Table:
             ]
             if columns is None or not self._is_renamed(columns, names):
                 columns = self._take(names)
-            columns = _dense(columns)
         if columns is None:
             raise self._unordered("the model", schema.n_features)
+        if columns.sparse and _was_made_dense(columns, self._ensemble):
+            columns = _dense(columns)
         # Scoring without a transformer that was given would be wrong in silence.
         reached = self._draft.origins(columns.each)
         for name, made in self._made:
@@ -217,3 +218,17 @@ def _joined(name: str | None) -> str | None:
 def _dense(columns: Columns) -> Columns:
     """What takes columns by name was given a frame, so the user had made them dense."""
     return columns.cast("each", "dense") if columns.sparse else columns
+
+
+def _was_made_dense(columns: Columns, ensemble: Ensemble) -> bool:
+    """XGBoost reads a sparse matrix's zeros as missing, so its splits on flags show what it was given."""
+    flags = [one.outcomes is not None and set(one.outcomes) == {0, 1} for one in columns.each]
+    for link in ensemble.head.fed_links():
+        trees, reading = link.forest.trees, link.forest.reading
+        if reading.absent != 0 and not link.steps and reading.n_columns == len(flags):
+            on_flag = np.array(flags)[trees.feature]
+            if (on_flag & ((trees.threshold <= 0) | (trees.threshold > 1))).any():  # parts no 0 from a 1
+                return False
+            if (on_flag & ~trees.default_left).any():  # parts no hole from a 1
+                return True
+    return ensemble.schema.feature_names is not None
