@@ -31,7 +31,7 @@ def build(name, zig):
     compiler = [zig, "cc", f"--target={target}", f"-I{numpy}", "-fno-sanitize=undefined"]
     if name.startswith("win"):
         library = python / "libs" / f"python{VERSION.replace('.', '')}.lib"
-        toolchain = Toolchain([*compiler, f"-I{python / 'include'}", "-DMS_WIN64"], ".pyd", [library])
+        toolchain = Toolchain([*compiler, f"-I{python / 'include'}"], ".pyd", [library])
     else:
         headers = python / "include" / f"python{VERSION}"
         toolchain = Toolchain([*compiler, f"-I{headers}"], ".so", ["-undefined", "dynamic_lookup"])
