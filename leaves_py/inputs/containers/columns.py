@@ -66,6 +66,8 @@ def of_arrow(values: Any, metadata: dict[bytes, bytes] | None = None) -> AnyColu
 
     `metadata` is that of a table's field, where PyArrow keeps an extension type that it does not know.
     """
+    if type(values).__module__ == "pyarrow.lib" and _lacks_a_buffer(values):
+        values = values.cast("large_" + str(values.type).removesuffix("_view"))
     if metadata and EXTENSION in metadata:
         found: Column | dict[bytes, bytes] = metadata
     elif hasattr(values, "__arrow_c_stream__"):
@@ -77,6 +79,14 @@ def of_arrow(values: Any, metadata: dict[bytes, bytes] | None = None) -> AnyColu
     if not hasattr(values, "__getitem__"):
         raise InputError(f"a {type(values).__name__} holds neither numbers nor text. Pass a PyArrow array")
     return Converted(values, partial(_extended, found) if EXTENSION in found else _objects)
+
+
+def _lacks_a_buffer(values: Any) -> bool:
+    """Before version 25, PyArrow's cast of short texts to views leaves a hole, and its export crashes."""
+    if not getattr(getattr(values, "type", None), "has_variadic_buffers", False):
+        return False
+    chunks = getattr(values, "chunks", [values])
+    return any(buffer is None for chunk in chunks for buffer in chunk.buffers()[2:])
 
 
 class _Opaque(NamedTuple):
