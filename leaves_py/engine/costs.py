@@ -29,7 +29,7 @@ FIRST_CACHE, CACHE, LAST_CACHE = 32 << 10, 512 << 10, 8 << 20  # bytes, on the s
 CROWNS = [(1 << bits) - 1 for bits in range(BYTE_CROWN.bit_length(), LARGEST_CROWN.bit_length() + 1)]
 SAMPLED_TREES = 8
 LINEAR_LEAF = 4.0  # the same for every kernel, so that it steers no choice
-PLANNING, PLANNED_NODE, PLANNED_OPEN_NODE = 700e3, 200.0, 30.0  # for the plans, a crown's node, another node
+PLANNING, PLANNED_NODE, PLANNED_OPEN_NODE = 700e3, 200.0, 60.0  # for the plans, a crown's node, another node
 
 
 class Cost(NamedTuple):

@@ -1,6 +1,6 @@
 # Adds vector leaves to rows of the result, a machine vector at a time, for the sweep and the scan.
 #
-# A pass takes two vectors of each leaf. They overlap where the leaf is shorter, so sums need no padding.
+# A pass takes two vectors of each leaf. They overlap where the leaf is shorter, so nothing is padded.
 
 cdef enum:
     VECTOR_TREES = 32
@@ -10,13 +10,13 @@ cdef struct Coded:
     const char* leaves[VECTOR_TREES]
     const uint8_t* codes[VECTOR_TREES]
     Py_ssize_t n_trees, code_stride, output
-    Py_ssize_t pitch  # of the leaves, in bytes
 
 
 cdef inline void add_pair(const Coded* coded, const Job* job, Py_ssize_t row, int n_rows, Py_ssize_t first,
                           Py_ssize_t second, int size, int item) noexcept nogil:
     """`first` and `second` are the vectors' offsets in a leaf. They, `size` and `item` are in bytes."""
-    cdef Py_ssize_t tree, pitch = coded.pitch, stride = job.stride * item, step = coded.code_stride
+    cdef Py_ssize_t tree, pitch = job.leaves.width * item, stride = job.stride * item
+    cdef Py_ssize_t step = coded.code_stride
     cdef char* sums = job.out + row * stride + coded.output * item
     cdef const char* leaf
     cdef part totals[8]

@@ -1,6 +1,9 @@
 """The sweep's choices change no bit: its stages, the size of its crowns, and spans of many blocks."""
 
+import tracemalloc
+
 import numpy as np
+import pyarrow as pa
 import pytest
 from numpy.testing import assert_array_equal
 
@@ -48,3 +51,27 @@ def test_crowns_of_any_size_over_long_spans(sweeps, shape, most, monkeypatch):
         assert_array_equal(model.predict_leaf(X[order], threads=1), leaves[order])
     assert sweeps[0].descends == (np.diff(ensemble.forest.trees.split_starts).max() > most)
     assert kernels_run(model) == {"sweep"}
+
+
+def test_tiny_values_are_flushed_only_where_the_trainer_does(sweeps):
+    ensemble, ((X, flushed, _), _) = case("missing and flush")
+    model, exact = Model(ensemble), reference.raw_scores(ensemble.changed(flush=0.0), X)
+    table = pa.table({f"x{k}": X[:, k] for k in range(X.shape[1])})
+    assert (exact != flushed).any()
+    assert_array_equal(model.predict(table, raw=True), exact[:, 0])
+    assert_array_equal(scores(model, X), flushed)
+    assert kernels_run(model) == {"sweep"}
+
+
+def test_scratch_memory_does_not_grow_with_the_rows(sweeps, monkeypatch):
+    monkeypatch.setattr(Costs, "cheapest_crown", lambda *_: 255)
+    ensemble, ((X, _, _), _) = case("forest of one output")
+    model, X = Model(ensemble), np.tile(X, (100, 1))
+    out = np.empty(len(X))
+    model.predict(X[:5000], threads=1)
+    tracemalloc.start()
+    model.predict(X, threads=1, out=out)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert sweeps[0].descends
+    assert peak < len(X)

@@ -230,7 +230,7 @@ cdef void add_vector_exits(const Scan* scan, const Job* job, const uint8_t* lane
     cdef const Leaves* leaves = job.leaves
     cdef Py_ssize_t tree = job.first_tree, pitch = leaves.width << 2 << leaves.wide
     cdef Coded coded
-    coded.code_stride, coded.pitch = PART_BYTES * scan.n_groups, pitch
+    coded.code_stride = PART_BYTES * scan.n_groups
     while tree < job.end_tree:
         coded.n_trees, coded.output = 0, leaves.output[tree]
         while tree < job.end_tree and coded.n_trees < VECTOR_TREES and leaves.output[tree] == coded.output:

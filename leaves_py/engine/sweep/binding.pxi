@@ -21,7 +21,7 @@ cdef int bind_stage(Stage* stage, plan) except -1:
     stage.perfect_tests = <const uint32_t*>data_of(plan.perfect_tests)
     stage.trees, stage.n_trees = <const SweepTree*>data_of(plan.trees), len(plan.trees)
     stage.exits, stage.values = <const uint32_t*>data_of(plan.exits), data_of(plan.values)
-    stage.first_tree, stage.end_tree, stage.pitch = plan.first_tree, plan.end_tree, plan.pitch
+    stage.first_tree, stage.end_tree = plan.first_tree, plan.end_tree
     return 0
 
 

@@ -11,7 +11,6 @@ cdef struct Stage:
     const SweepTree* trees  # grouped by output
     const uint32_t* exits  # by code: a leaf, or in a tree that goes on a node of the walk; NULL if oblivious
     const void* values     # by code: whole vector leaves, or else a table for each number in a leaf
-    Py_ssize_t pitch       # of whole vector leaves
     Py_ssize_t n_trees, first_tree, end_tree
 
 cdef struct Sweep:
@@ -122,7 +121,6 @@ cdef inline void add_vector_tables(const Stage* stage, const SweepTree* tree, in
     cdef Coded coded
     cdef int j
     coded.n_trees, coded.code_stride, coded.output = n_trees, 1, tree.output
-    coded.pitch = stage.pitch << 2 << job.leaves.wide
     for j in range(n_trees):
         coded.leaves[j] = <const char*>stage.values + (tree[j].first_value << 2 << job.leaves.wide)
         coded.codes[j] = codes + j * CODE_BYTES

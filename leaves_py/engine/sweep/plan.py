@@ -44,7 +44,6 @@ class Stage(NamedTuple):
     trees: Array
     exits: Array | None
     values: Array
-    pitch: int
 
 
 class SmallNodes(NamedTuple):
@@ -65,7 +64,8 @@ class SweepPlan(NamedTuple):
 def sweep_plan(forest: Forest, crowns: Crowns, walk: WalkPlan, abilities: Abilities) -> SweepPlan:
     trees, descends = forest.trees, bool(crowns.is_open.any())
     width = trees.value.shape[1] * (trees.value.shape[1] <= MOST_TABLES and forest.linear_leaves is None)
-    pitch = _vector_pitch(trees, abilities) if width and not descends else 0
+    whole = bool(width) and not descends and trees.value[0].nbytes >= SHORTEST_VECTOR
+    whole &= abilities.most_doubles < 256  # where shuffles take a table of any size, they are faster
     small = _small_nodes(forest, walk) if descends else None
     n_stages, span = 1, BLOCK
     if descends:  # each stage ranks the rows anew, so wide rows call for few stages
@@ -81,22 +81,11 @@ def sweep_plan(forest: Forest, crowns: Crowns, walk: WalkPlan, abilities: Abilit
         by_steps = (depth == 0) & (trees.children is not None)
         steps, stepping = _steps(crowns, order, plane, tests.n_planes, by_steps)
         perfect_tests, first_test = _perfect_tests(trees, crowns, order, plane, depth)
-        exits, values, endings = _endings(trees, crowns, order, depth, width, pitch, abilities)
+        exits, values, endings = _endings(trees, crowns, order, depth, width, whole, abilities)
         fields = {"output": trees.output[order], "first_test": first_test, "depth": depth}
         table = records("SweepTree", tree=order, **fields, **stepping, **endings)
-        stages.append(Stage(first, end, tests, steps, perfect_tests, table, exits, values, pitch))
-    return SweepPlan(stages, 0 if pitch else width, crowns.steps_below, descends, small, span)
-
-
-def _vector_pitch(trees: Trees, abilities: Abilities) -> int:
-    """How far apart whole leaves lie, so that few cross a cache line; 0 if they are added a number at a time.
-
-    Where shuffles take a table of any size, they are faster.
-    """
-    n_bytes = trees.value[0].nbytes
-    if n_bytes < SHORTEST_VECTOR or abilities.most_doubles == 256:
-        return 0
-    return int(n_bytes if n_bytes == SHORTEST_VECTOR else n_bytes + 31 & ~31) // trees.value.itemsize
+        stages.append(Stage(first, end, tests, steps, perfect_tests, table, exits, values))
+    return SweepPlan(stages, 0 if whole else width, crowns.steps_below, descends, small, span)
 
 
 def _cut(
@@ -151,7 +140,7 @@ def _perfect_tests(
 
 
 def _endings(
-    trees: Trees, crowns: Crowns, order: Array, depth: Array, width: int, pitch: int, abilities: Abilities
+    trees: Trees, crowns: Crowns, order: Array, depth: Array, width: int, whole: bool, abilities: Abilities
 ) -> tuple[Array | None, Array, dict[str, Array]]:
     """Exits and leaf values by code, and the fields of `SweepTree` for them."""
     oblivious, is_open = trees.children is None, crowns.is_open[order]
@@ -165,11 +154,11 @@ def _endings(
     )
     if np.count_nonzero(fits) >= SHUFFLED_SHARE * np.count_nonzero(~wide):
         ending[fits], n_codes[fits] = BY_SHUFFLES, rounded[fits]
-    if pitch:
+    if whole:
         ending = np.where(wide, BY_LEAVES, BY_VECTORS)
     ending = np.where(is_open, BY_DESCENT, ending if width else BY_LEAVES)
     tabled = (ending != BY_DESCENT) & (ending != BY_LEAVES)
-    exit_starts, value_starts = starts_of(n_codes), starts_of(n_codes * tabled * (pitch or width))
+    exit_starts, value_starts = starts_of(n_codes), starts_of(n_codes * tabled * width)
 
     n_listed = n_exits * tabled if oblivious else n_exits
     tree, code = np.repeat(np.arange(len(order)), n_listed), ranges(np.zeros_like(order), n_listed)
@@ -183,7 +172,7 @@ def _endings(
 
     values = aligned_zeros(value_starts[-1], trees.value.dtype)
     tree, code, leaf = (column[tabled[tree]] for column in (tree, code, leaf))
-    place, apart = value_starts[tree] + code * (pitch or 1), 1 if pitch else n_codes[tree]
+    place, apart = value_starts[tree] + code * (width if whole else 1), 1 if whole else n_codes[tree]
     for k in range(width):
         values[place + k * apart] = trees.value[leaf, k]
     pieces = values.reshape(-1, 16)
