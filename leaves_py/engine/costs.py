@@ -78,6 +78,7 @@ class Costs:
         n_columns = self._n_used * (1 + (forest.linear_model is not None) * forest.n_outputs)
         row = rates.walk_row + rates.walk_column * n_columns + rates.walk_set_column * len(walk.set_features)
         block = rates.walk_block * self._n_trees * walk.mean_depth
+        block += rates.late_level * (walk.deepest - walk.lockstep)
         return Cost(0, block, row, self._n_trees * tree + self._linear_leaves)
 
     def least_scan(self) -> Cost:
@@ -95,7 +96,7 @@ class Costs:
         else:
             n_flips = len(plan.columns) - plan.n_ranked + 4 * (plan.flips.size > 0)
             slots = (rates.slot + look_up + rates.slot_flip * n_flips) * n_slots
-            lone += rates.lone_slot * n_slots
+            lone += rates.lone_slot * n_slots + rates.waited_slot * np.diff(plan.slot_starts)[::4].sum()
         return self._scan(int(plan.columns["n_searches"].sum()), slots, lone, plan.steps_below)
 
     def _scan(self, n_searches: int, slots: float, lone: float, steps_below: float) -> Cost:
@@ -109,7 +110,7 @@ class Costs:
         step = rates.scan_step + rates.far_scan_step * _doublings(self._walk.nodes.nbytes)
         trees = self._n_trees * tree + step * steps_below + self._linear_leaves
         row = rates.scan_row + rates.scan_search * n_searches + slots
-        return Cost(lone, rates.lone_tree * self._n_trees, row, trees)
+        return Cost(lone, rates.lone_tree * self._n_trees + rates.lone_descent * self._n_open, row, trees)
 
     def least_sweep(self) -> Cost:
         rates = self._rates
@@ -163,8 +164,9 @@ class Costs:
             # Trees share tests. How many more a doubling of the trees brings is seen within the sample.
             in_sample, n_open = n_tests(orders, most), np.count_nonzero(sizes > most)
             in_all = in_sample * min(in_sample / n_tests(orders[::2], most), 2) ** math.log2(scale)
-            node = rates.stepped_node + rates.far_node * _doublings(in_all * BLOCK // 8)
-            block = node * np.minimum(sizes, most).sum() + test * in_all
+            far = _doublings(in_all * BLOCK // 8)
+            block = (rates.stepped_node + rates.far_node * far) * np.minimum(sizes, most).sum()
+            block += (test + rates.far_plane * far) * in_all
             steps_below = scale * sum(reach[order[most:]].sum() for order in orders)
             row = rates.descent * n_open + rates.descent_step * steps_below
             return float(block + BLOCK * (row + rates.walk_column * self._n_used * (n_open > 0)))
