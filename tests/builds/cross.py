@@ -37,6 +37,8 @@ def build(name, zig):
         toolchain = Toolchain([*compiler, f"-I{headers}"], ".so", ["-undefined", "dynamic_lookup"])
     # `long` has 32 bits on Windows, so a call such as `labs` must not compile.
     toolchain.last_options += ["-Werror=absolute-value", "-Werror=incompatible-pointer-types"]
+    # Zig builds its C library anew for each level that it sees, so only Clang is told not to optimise.
+    toolchain.last_options += ["-O2", "-Xclang", "-O0"]
     copy_package(package, "*.so")
     toolchain.build(extensions := modules(machine), package)
     print(f"{name}: built {len(extensions)} extensions")

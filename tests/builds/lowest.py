@@ -1,6 +1,6 @@
 """Builds and runs at the lowest versions that pyproject.toml allows: ``python -m tests.builds.lowest ARGS``.
 
-The arguments go to the Python of build/lowest, in a copy of the repository.
+The arguments, which must start pytest, go to the Python of build/lowest, in a copy of the repository.
 """
 
 import re
@@ -13,6 +13,14 @@ from tests.builds.toolchain import BUILD, ROOT, run
 
 FOLDER = BUILD / "lowest"
 PROJECT = tomllib.loads((ROOT / "pyproject.toml").read_text())
+# Tests whose inputs or oracle the old libraries get wrong, before leaves_py sees them.
+LEFT_OUT = [
+    "tests/inputs/test_arrays.py::test_sparse_formats",  # SciPy cannot slice one row
+    "tests/inputs/test_frames.py::test_kinds_of_frame_whole_and_sliced[pandas-str-",  # NaN becomes "nan"
+    "tests/inputs/test_times.py::test_as_labels[",  # PyArrow loses the zones and periods of categories
+    "tests/inputs/test_times.py::test_as_labels_with_holes",
+    "tests/inputs/test_times.py::test_an_extension_type_is_not_its_storage",
+]
 
 
 def floors(requirements):
@@ -49,7 +57,8 @@ def main():
     python = environment("runner", [*floors(PROJECT["project"]["dependencies"] + extras), *group("test")])
     [site] = FOLDER.glob("runner/lib/*/site-packages")
     (site / "project.pth").write_text(str(copy))  # for the processes that tests start in other folders
-    sys.exit(subprocess.call([python, *sys.argv[1:]], cwd=copy))
+    left_out = [f"--deselect={test}" for test in LEFT_OUT]
+    sys.exit(subprocess.call([python, *sys.argv[1:], *left_out], cwd=copy))
 
 
 if __name__ == "__main__":

@@ -3,6 +3,7 @@
 import catboost
 import lightgbm
 import numpy as np
+import sklearn
 import xgboost
 from sklearn import ensemble, feature_selection, impute, preprocessing
 from sklearn.compose import ColumnTransformer, make_column_selector
@@ -10,6 +11,9 @@ from sklearn.model_selection import KFold
 from sklearn.pipeline import make_pipeline, make_union
 
 from tests.pipelines.tables import HOLED, HOLED_LABELS, LABELS, NUMBERS
+
+# scikit-learn 1.8, the lowest that we declare, takes no splitter.
+TWO_FOLDS = {"cv": 2, "random_state": 0} if sklearn.__version__.startswith("1.8.") else {"cv": KFold(2)}
 
 
 class Draw:
@@ -83,7 +87,7 @@ class Draw:
             encoded_missing_value=self.one(np.nan, -2),
             **rare,
         )
-        target = preprocessing.TargetEncoder(cv=KFold(2))
+        target = preprocessing.TargetEncoder(**TWO_FOLDS)
         return self.one([one_hot], [one_hot], [ordinal], [ordinal, self.scaler()], [target, self.scaler()])
 
     def selector(self, names):
