@@ -13,13 +13,15 @@ from tests.builds.toolchain import BUILD, ROOT, run
 
 FOLDER = BUILD / "lowest"
 PROJECT = tomllib.loads((ROOT / "pyproject.toml").read_text())
-# Tests whose inputs or oracle the old libraries get wrong, before leaves_py sees them.
+# Tests whose inputs or oracle are different under the old libraries.
 LEFT_OUT = [
     "tests/inputs/test_arrays.py::test_sparse_formats",  # SciPy cannot slice one row
     "tests/inputs/test_frames.py::test_kinds_of_frame_whole_and_sliced[pandas-str-",  # NaN becomes "nan"
     "tests/inputs/test_times.py::test_as_labels[",  # PyArrow loses the zones and periods of categories
     "tests/inputs/test_times.py::test_as_labels_with_holes",
     "tests/inputs/test_times.py::test_an_extension_type_is_not_its_storage",
+    # SciPy's `logit`, which gives the first score, rounds otherwise.
+    "tests/readers/test_sklearn.py::test_answers_equal_the_estimators[GradientBoostingClassifier-two",
 ]
 
 

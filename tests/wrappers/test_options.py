@@ -94,7 +94,8 @@ def test_a_target_is_restored(tmp_path):
         (tmp_path / "scaler.pkl", restored),
     ]:
         model = loaded("xgboost", "amount", target=target)
-        assert_allclose(model.predict(X), want, rtol=1e-6, strict=True)
+        assert_allclose(found := model.predict(X), want, rtol=1e-6)
+        assert (found.shape, found.dtype) == (want.shape, want.dtype)
         assert model.predict(dict(X.iloc[3])) == model.predict(X)[3]
         options = {"raw": True, "iterations": 2, "base_margin": X.a}
         assert_array_equal(model.predict(X, **options), plain.predict(X, **options), strict=True)
