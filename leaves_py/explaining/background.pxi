@@ -433,7 +433,8 @@ def explain_against(
     mixer.step, mixer.work = step, 0
     mixer.crowds = <Crowd*>take(owner, n_background * sizeof(Crowd))
     mixer.patterns = <uint64_t*>take(owner, (layout.n_slots // 64 + 1) * mixer.background.key_step * 8)
-    mixer.met, mixer.gain = <int32_t*>take(owner, (n_background + 1) * 4), <double*>take(owner, n_background * 8)
+    mixer.met = <int32_t*>take(owner, (n_background + 1) * 4)
+    mixer.gain = <double*>take(owner, n_background * 8)
     mixer.entries = <vec*>take(owner, size * n_vectors * sizeof(vec))
     mixer.pending = <vec*>take(owner, step * n_vectors * sizeof(vec))
     mixer.pair_entries = <double*>take(owner, size * mixer.pair_step * 8)

@@ -7,7 +7,8 @@ cdef extern from "lanes.h" nogil:
     ctypedef uint64_t part  # a vector; declared as an integer so that the bit operators apply
     ctypedef uint64_t flags
     enum:
-        PART_BYTES, PARTS, SHUFFLES, TABLE_STEP, CHAINED, MOST_FLOATS, MOST_DOUBLES, MOST_SCAN_COLUMNS, FAST_CHOOSE
+        PART_BYTES, PARTS, SHUFFLES, TABLE_STEP, CHAINED, MOST_FLOATS, MOST_DOUBLES
+        MOST_SCAN_COLUMNS, FAST_CHOOSE
 
     part filled(uint64_t word)
     void SETTLE(...)

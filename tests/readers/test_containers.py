@@ -95,7 +95,11 @@ class Predictor:
 
 
 @pytest.mark.parametrize("writer", WRITERS)
-@pytest.mark.parametrize("other", [SCALER, Normalizer(), BOOSTER, np.expm1, Predictor(None)], ids=repr)
+@pytest.mark.parametrize(
+    "other",
+    [SCALER, Normalizer(), BOOSTER, np.expm1, Predictor(None)],
+    ids=lambda beside: type(beside).__name__,
+)
 def test_anything_that_may_change_the_answers_is_refused(writer, other):
     source = WRITERS[writer]({"model": FOREST, "extras": {"other": other}})
     with pytest.raises(ModelError, match=r"'model' \(RandomForestRegressor\), \['extras'\]\['other'\]"):
