@@ -3,6 +3,7 @@
 A child has only the thread that forked, so a lock that another thread held stays held there for good.
 """
 
+import concurrent.futures.thread  # noqa: F401  (see below)
 import os
 import threading
 from collections.abc import Callable
@@ -13,6 +14,8 @@ import numpy.ma  # noqa: F401  `np.unique` would import it on first use
 T = TypeVar("T")
 
 # An import inside a function goes in ``with importing:``. A fork waits for it, so finds no module locked.
+# Hooks run last to first. Those of `logging` and the thread pool take locks that an import may need, so they
+# must be registered before this one.
 importing = threading.RLock()
 if hasattr(os, "register_at_fork"):
     os.register_at_fork(

@@ -4,20 +4,16 @@ import math
 import os
 import threading
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from contextvars import ContextVar, copy_context
 from functools import cache
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import numpy as np
 
 from leaves_py.errors import InputError
 from leaves_py.runtime import cgroups
-from leaves_py.runtime.lazy import importing
-
-if TYPE_CHECKING:
-    from concurrent.futures import ThreadPoolExecutor
 
 MAX_THREADS = 256
 SECONDS_PER_THREAD = 250e-6  # less work than this does not pay for waking a thread
@@ -84,10 +80,7 @@ def checked(threads: int) -> int:
 
 
 @cache
-def _pool() -> "ThreadPoolExecutor":
-    with importing:
-        from concurrent.futures import ThreadPoolExecutor
-
+def _pool() -> ThreadPoolExecutor:
     return ThreadPoolExecutor(MAX_THREADS, thread_name_prefix="leaves_py")
 
 

@@ -39,15 +39,31 @@ sys.meta_path.insert(0, Watcher())
 first_uses(sys.argv[1:])
 sys.exit(" ".join(Watcher.unguarded) or None)
 """
+LOGGING = """
+import logging
+
+def slow_import():
+    with leaves_py.runtime.lazy.importing:
+        begun.set(), time.sleep(0.2), logging.getLogger("imported")
+
+begun = threading.Event()
+threading.Thread(target=slow_import).start()
+begun.wait(), os.fork()
+"""
+SCRIPTS = {"children finish": FORKING, "forks wait for imports": WATCHING, "imports may log": LOGGING}
 MODELS = [
     "models/churn.json",
     "models/revenue.txt",
+    "models/pipeline.joblib",
+    "tests/fixtures/leaves/v2_steps.leaves",
     "tests/fixtures/leaves/v1_oblivious_ctrs.leaves",
 ]
 
 
-@pytest.mark.parametrize("script", [FORKING, WATCHING], ids=["children finish", "forks wait for imports"])
+@pytest.mark.parametrize("script", SCRIPTS.values(), ids=SCRIPTS)
 def test_first_calls(script):
     command = [sys.executable, "-c", FIRST_USES + script, *MODELS]
-    result = subprocess.run(command, cwd=Path(__file__).parents[2], capture_output=True, text=True)
+    result = subprocess.run(
+        command, cwd=Path(__file__).parents[2], capture_output=True, text=True, timeout=150
+    )
     assert result.returncode == 0, result.stderr
