@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
+from numpy import char
 
 from leaves_py.errors import ModelError
 from leaves_py.forest.arrays import Array
@@ -90,7 +91,7 @@ class Flow:
             made["zeros"] = STORED
         elif isinstance(step, Replace):
             made["zeros"][(made["zeros"] == AS_GIVEN) & np.isnan(step.low)] = STORED
-        kinds = np.char.add(before, after)
+        kinds = char.add(before, after)
         for kind in np.unique(kinds[computed]).tolist():
             made["stage"][computed & (kinds == kind)] = len(self.stages)
             self.stages.append(Stage(step, Floats(*kind)))
