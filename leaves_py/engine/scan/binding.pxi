@@ -8,6 +8,7 @@ cdef int bind_scan(Scan* scan, plan) except -1:
     scan.by_output = <const ScanTree*>data_of(plan.by_output)
     scan.output_starts = <const int64_t*>data_of(plan.output_starts)
     scan.values, scan.descends, scan.perfect = data_of(plan.values), plan.descends, plan.perfect
+    scan.numbers = <const int32_t*>data_of(plan.numbers)
     scan.n_ranked, scan.n_columns, scan.n_groups = plan.n_ranked, len(plan.columns), plan.n_groups
     scan.flip_parts = plan.flips.shape[1] * 8 // PART_BYTES
     return 0

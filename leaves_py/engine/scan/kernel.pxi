@@ -28,6 +28,7 @@ cdef struct Scan:
     const int64_t* output_starts
     const uint32_t* exits  # by byte, nodes of the walk; NULL for oblivious trees, whose bytes are leaves
     const void* values     # by byte
+    const int32_t* numbers  # by byte, the trainer's number of the leaf
     Py_ssize_t n_ranked, n_columns, n_groups
     Py_ssize_t flip_parts  # in a row of masks
     bint descends, perfect
@@ -241,6 +242,17 @@ cdef void add_vector_exits(const Scan* scan, const Job* job, const uint8_t* lane
         add_coded(&coded, job)
 
 
+cdef void write_exits(const Scan* scan, const Job* job, const uint8_t* lanes) noexcept nogil:
+    cdef const ScanTree* trees = scan.trees + job.first_tree
+    cdef const int32_t* numbers = scan.numbers
+    cdef int32_t* out = <int32_t*>job.out
+    cdef Py_ssize_t _row, tree, n_trees = job.stride
+    for _row in range(job.n_rows):
+        for tree in range(n_trees):
+            out[tree] = numbers[trees[tree].first_exit + lanes[trees[tree].lane]]
+        out, lanes = out + n_trees, lanes + PART_BYTES * scan.n_groups
+
+
 cdef void walk_from_exits(const Scan* scan, const Walk* walk, const Job* job,
                           const ScanRoom* room) noexcept nogil:
     cdef Py_ssize_t n_rows = job.n_rows, first = job.first_tree, most = PAIRS // n_rows, n, i, row
@@ -284,7 +296,9 @@ cdef inline void scan_rows(const Scan* scan, const Walk* walk, const Job* job, c
     else:
         scan_sized(scan, room, n_rows, PLAIN)
     cdef bint vectors = job.leaves.width << 2 << job.leaves.wide >= SHORTEST_VECTOR
-    if job.numbers or not scan.values or (job.leaves.width > 1 and not vectors):
+    if job.numbers and scan.numbers:
+        write_exits(scan, job, <const uint8_t*>room.lanes)
+    elif job.numbers or not scan.values or (job.leaves.width > 1 and not vectors):
         walk_from_exits(scan, walk, job, room)
     elif vectors:
         add_vector_exits(scan, job, <const uint8_t*>room.lanes)

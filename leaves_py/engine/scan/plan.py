@@ -28,6 +28,7 @@ class ScanPlan(NamedTuple):
     output_starts: Array
     exits: Array | None
     values: Array | None  # if every exit is a constant leaf
+    numbers: Array | None  # if every exit is a leaf
     descends: bool
     perfect: bool
     steps_below: float
@@ -86,6 +87,11 @@ def scan_plan(forest: Forest, crowns: Crowns, abilities: Abilities) -> ScanPlan 
         first_exit, exits = _by_path(crowns, np.diff(slot_starts)[lane_of_tree // n_lanes] + 1)
     elif not oblivious:
         first_exit, exits = _by_turn(crowns)
+    numbers = None
+    if not descends:
+        leaf = np.arange(len(trees.value)) if oblivious else exits["leaf"]
+        own = np.arange(len(trees.value)) - trees.leaf_starts[owners(trees.leaf_starts)]
+        numbers = (own if trees.leaf_id is None else trees.leaf_id)[leaf].astype(np.int32)
     if not descends and forest.linear_leaves is None:
         values = trees.value if oblivious else trees.value[exits["leaf"]]
     table = records("ScanTree", tree=np.arange(len(trees)), lane=lane_of_tree, first_exit=first_exit[:-1])
@@ -102,6 +108,7 @@ def scan_plan(forest: Forest, crowns: Crowns, abilities: Abilities) -> ScanPlan 
         starts_of(np.bincount(trees.output, minlength=forest.n_outputs)),
         None if oblivious else exits["node"].astype(np.uint32),
         values,
+        numbers,
         descends,
         perfect,
         crowns.steps_below,

@@ -172,12 +172,19 @@ cdef void use_nodes(const Walk* walk, const Job* job, uint32_t* node, Py_ssize_t
                     Py_ssize_t n_trees) noexcept nogil:
     """`node` holds, tree by tree, the leaf node of each row."""
     cdef const Leaves* leaves = job.leaves
-    cdef Py_ssize_t tree, row, first_leaf
+    cdef Py_ssize_t tree, row, first_leaf, leaf
+    cdef int32_t* numbers = <int32_t*>job.out - job.first_tree
     cdef bint stump
     if job.plain and leaves.wide:
         add_keys(<double*>job.out, job, walk.nodes + 2, node, first_tree, n_trees)
     elif job.plain:
         add_keys(<float*>job.out, job, walk.nodes + 2, node, first_tree, n_trees)
+    elif job.numbers and job.n_rows == 1:  # one tight loop, so that the trees' cache misses overlap
+        for tree in range(first_tree, first_tree + n_trees):
+            first_leaf = leaves.leaf_starts[tree]
+            stump = leaves.leaf_starts[tree + 1] == first_leaf + 1
+            leaf = 0 if stump else ~leaves.children[slot_of(node[tree - first_tree])]
+            numbers[tree] = leaves.leaf_id[first_leaf + leaf] if leaves.leaf_id else leaf
     else:
         for tree in range(first_tree, first_tree + n_trees):
             first_leaf = leaves.leaf_starts[tree]
