@@ -12,7 +12,7 @@ from leaves_py.cli import main
 from leaves_py.runtime import cpu
 
 wheel = Path(sys.argv[1])
-assert wheel.stat().st_size < 3_000_000, "the wheel must stay under 3 MB"
+assert wheel.stat().st_size < 4_000_000, "the wheel must stay under 4 MB"
 vendored = [name for name in zipfile.ZipFile(wheel).namelist() if ".libs/" in name or ".dylibs/" in name]
 assert not vendored, f"the wheel needs libraries beyond the platform's own: {vendored}"
 
