@@ -20,6 +20,8 @@ LEFT_OUT = [
     "tests/inputs/test_times.py::test_as_labels[",  # PyArrow loses the zones and periods of categories
     "tests/inputs/test_times.py::test_as_labels_with_holes",
     "tests/inputs/test_times.py::test_an_extension_type_is_not_its_storage",
+    "tests/shipping/test_labels.py::test_dates_and_intervals[intervals]",  # pandas cannot leave a hole
+    "tests/pipelines/test_shapes.py::test_shapes[polars between",  # scikit-learn cannot fit it
     # SciPy's `logit`, which gives the first score, rounds otherwise.
     "tests/readers/test_sklearn.py::test_answers_equal_the_estimators[GradientBoostingClassifier-two",
 ]
@@ -56,7 +58,9 @@ def main():
     run(builder, "setup.py", "--quiet", "build_ext", "--inplace", cwd=copy)
 
     extras = [each for extra in PROJECT["project"]["optional-dependencies"].values() for each in extra]
-    python = environment("runner", [*floors(PROJECT["project"]["dependencies"] + extras), *group("test")])
+    tools = [each for each in PROJECT["build-system"]["requires"] if each.startswith("setuptools")]
+    lowest = floors(PROJECT["project"]["dependencies"] + extras + tools)
+    python = environment("runner", [*lowest, *group("test")])
     [site] = FOLDER.glob("runner/lib/*/site-packages")
     (site / "project.pth").write_text(str(copy))  # for the processes that tests start in other folders
     left_out = [f"--deselect={test}" for test in LEFT_OUT]
