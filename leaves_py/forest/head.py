@@ -55,6 +55,16 @@ class Head(ABC):
         return 2 if self.task == "binary" else len(self.classes) if self.classes else self.n_outputs
 
     @property
+    def labels(self) -> tuple[Label, ...]:
+        """The classes, or their indices if the file holds no labels."""
+        return self.classes or tuple(range(self.n_answers))
+
+    @property
+    def has_probabilities(self) -> bool:
+        """False for the one classifier that has only a decision function."""
+        return not self.objective.startswith("RidgeClassifier")
+
+    @property
     @abstractmethod
     def scale(self) -> Hashable:
         """Stands for the way from raw scores to predictions. Members that share it can average raw scores."""

@@ -53,8 +53,7 @@ class Combined:
         if want == Want.LEAF_NUMBERS and not any(len(link.forest.trees) for link in head.links()):
             raise ModelError("a linear model has no leaves")
         form: Form = "indexed" if want == Want.CLASS else "as scored"
-        labels = head.classes or tuple(range(head.n_answers))
-        return Route(self, want, self._forest, self.survey(want, None)[0].dtype, form, labels)
+        return Route(self, want, self._forest, self.survey(want, None)[0].dtype, form, head.labels)
 
     def terms(self) -> list[Term]:
         return [self._term(*term) for term in self._root.terms()]

@@ -77,7 +77,7 @@ class Estimator:
         head = self._head
         if self._estimator_type != "classifier":
             raise AttributeError("the model is not a classifier, so it has no classes_")
-        labels = list(map(as_answer, head.classes or range(head.n_answers)))
+        labels = list(map(as_answer, head.labels))
         classes = np.array(labels, object if any(isinstance(label, str) for label in labels) else None)
         if self._sizes is None:
             return classes if head.n_targets == 1 else np.arange(head.n_targets)

@@ -91,8 +91,8 @@ class LoneTrees:
 class _Joint:
     def __init__(self, like: Link, trees: Trees, n_outputs: int) -> None:
         base, rounds = np.zeros(n_outputs, trees.value.dtype), np.array([0, len(trees)])
-        self._forest = replace(like.forest, trees=trees, base=base, average="never", iteration_starts=rounds)
-        self.scorer = scorer_of(Link(forest=self._forest, trainer=like.trainer, objective=like.objective))
+        forest = replace(like.forest, trees=trees, base=base, average="never", iteration_starts=rounds)
+        self.scorer = scorer_of(Link(forest=forest, trainer=like.trainer, objective=like.objective))
         self._samples = {want: self.scorer.survey(want, None)[0] for want in (Want.RAW, Want.LEAF_NUMBERS)}
 
     def scores(self, want: Want, given: Given) -> Array:

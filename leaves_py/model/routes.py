@@ -60,7 +60,7 @@ class Routes:
         if want == Want.PREDICTION:
             return Route(self.scorer, want, self.predicted.forest, dtype)
         link.require_classes()
-        if want == Want.PROBABILITY and link.objective.startswith("RidgeClassifier"):
+        if want == Want.PROBABILITY and not link.has_probabilities:
             cause = f"a {link.objective} has no probabilities"
             raise InputError(cause, option="predict_class", remedy="Use predict_class")
         lone, binary = link.forest.n_outputs == 1, link.task == "binary" and link.predicted_output is None

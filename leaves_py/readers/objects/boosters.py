@@ -19,7 +19,7 @@ def read_xgboost(model: Part) -> Ensemble:
         wrapper["classes_"] = _labels(model, "classes_")
         if model.class_name.endswith("Classifier"):
             wrapper["_estimator_type"] = "classifier"
-    ensemble = xgboost.read(bytes(_fitted(booster, "handle").bytes()), wrapper)
+    ensemble = xgboost.read(bytes(booster.fitted("handle").bytes()), wrapper)
     # Before 1.4 only the Python object knows the names, and it makes up f0, f1, ... for an array.
     if ensemble.schema.feature_names is None and (found := booster.get("feature_names")):
         names = found.texts()
@@ -30,7 +30,7 @@ def read_xgboost(model: Part) -> Ensemble:
 
 def read_lightgbm(model: Part) -> Ensemble:
     booster = _booster(model)
-    ensemble = text_format.read(_fitted(booster, "_handle", "handle").text().encode(errors="replace"))
+    ensemble = text_format.read(booster.fitted("_handle", "handle").text().encode(errors="replace"))
     best = _value(booster, "best_iteration")
     if isinstance(best, int) and 0 < best <= (n_rounds := ensemble.forest.n_iterations):
         ensemble = ensemble.changed(**{"best_iterations" if best < n_rounds else "noted_iterations": best})
@@ -62,7 +62,7 @@ def _refuse_early_stop(model: Part, ensemble: Ensemble) -> None:
 
 def read_catboost(model: Part) -> Ensemble:
     classifies = {"CatBoostClassifier": True, "CatBoostRegressor": False}.get(model.short_name)
-    ensemble = catboost.read(bytes(_fitted(model, "__model").bytes()), classifies)
+    ensemble = catboost.read(bytes(model.fitted("__model").bytes()), classifies)
     # Only these importances show the last columns of training once `drop_unused_features` has cut them off.
     weighed = model.state.get("_prediction_values_change")
     was_wider = isinstance(weighed, list) and len(weighed) > ensemble.schema.n_features
@@ -71,16 +71,10 @@ def read_catboost(model: Part) -> Ensemble:
 
 def _booster(model: Part) -> Part:
     """A wrapper's Booster, which must be the trainer's own, or the Booster itself."""
-    booster = model if model.short_name == "Booster" else _fitted(model, "_Booster")
+    booster = model if model.short_name == "Booster" else model.fitted("_Booster")
     if booster.class_in(model.class_name.partition(".")[0]) != "Booster":
         raise ModelError(f"the {model.path} holds a {booster.class_name} in place of its Booster")
     return booster
-
-
-def _fitted(model: Part, *names: str) -> Part:
-    if (found := model.get(*names)) is None:
-        raise ModelError(f"the {model.path} is not fitted. Call `fit` first.")
-    return found
 
 
 def _value(model: Part, name: str) -> object:

@@ -259,6 +259,12 @@ class Part:
             raise self.damaged("is not a NumPy type")
         return np.dtype(name)
 
+    def fitted(self, *names: str) -> "Part":
+        """`field`, for an attribute that only fitting sets."""
+        if (found := self.get(*names)) is None:
+            raise ModelError(f"the {self.path} is not fitted. Call `fit` first.")
+        return found
+
     def release(self) -> tuple[int, int]:
         """The major and minor version of the scikit-learn that this estimator belongs to."""
         return self.version()[:2]

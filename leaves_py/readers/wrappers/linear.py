@@ -12,7 +12,7 @@ from leaves_py.forest.reading import Reading
 from leaves_py.forest.schema import Schema
 from leaves_py.forest.trees import no_trees
 from leaves_py.readers.objects.parts import Part
-from leaves_py.readers.wrappers.members import Read, described, fitted, names_of
+from leaves_py.readers.wrappers.members import Read, described, names_of
 
 REGRESSORS = (
     "LinearRegression", "Ridge", "RidgeCV", "Lasso", "LassoCV", "LassoLars", "LassoLarsCV", "LassoLarsIC",
@@ -22,7 +22,7 @@ CLASSIFIERS = ("LogisticRegression", "LogisticRegressionCV", "RidgeClassifier", 
 
 
 def read_linear(model: Part, _: Read) -> Ensemble:
-    name, coefficients = model.short_name, fitted(model, "coef_")
+    name, coefficients = model.short_name, model.fitted("coef_")
     weights = np.atleast_2d(coefficients.array("f", min(np.ndim(coefficients.value), 2))).astype(np.float64).T
     bias = model.field("intercept_").floats()
     if len(bias) not in (1, weights.shape[1]) or not np.isfinite(weights).all():
@@ -37,7 +37,7 @@ def read_linear(model: Part, _: Read) -> Ensemble:
     binarizer = model.get("_label_binarizer")
     if binarizer and binarizer.field("y_type_").text().startswith("multilabel"):
         raise ModelError(f"the {model.path} has several targets; wrap it in a MultiOutputClassifier")
-    classes = (model.get("classes_") or fitted(binarizer or model, "classes_")).labels()
+    classes = (model.get("classes_") or (binarizer or model).fitted("classes_")).labels()
     pools = name.startswith("Logistic") and _is_multinomial(model, len(classes))
 
     def link(outputs: slice, transform: Transform, own: tuple[object, ...]) -> Link:

@@ -5,7 +5,6 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from leaves_py.errors import ModelError
 from leaves_py.forest.ensemble import Ensemble
 from leaves_py.forest.head import Head
 from leaves_py.forest.heads import Widened
@@ -29,12 +28,6 @@ _DELEGATES = {
 }
 
 
-def fitted(model: Part, *names: str) -> Part:
-    if (found := model.get(*names)) is None:
-        raise ModelError(f"the {model.path} is not fitted. Call `fit` first.")
-    return found
-
-
 def decides(model: Part) -> bool:
     """Whether a classifier has a `decision_function`, which wrappers use in place of its probabilities."""
     while (inner := model.get(*_DELEGATES.get(model.short_name, ()))) is not None:
@@ -46,16 +39,8 @@ def decides(model: Part) -> bool:
     return model.class_in("sklearn").startswith(_DECIDERS)
 
 
-def has_probabilities(head: Head) -> bool:
-    return not head.objective.startswith("RidgeClassifier")
-
-
 def names_of(model: Part) -> tuple[str, ...] | None:
     return None if (names := model.get("feature_names_in_")) is None else names.texts()
-
-
-def labels_of(head: Head) -> tuple[Label, ...]:
-    return head.classes or tuple(range(head.n_answers))
 
 
 def described(objective: str, members: Sequence[Head], classes: tuple[Label, ...] | None) -> dict[str, Any]:
@@ -72,7 +57,7 @@ def described(objective: str, members: Sequence[Head], classes: tuple[Label, ...
 
 def widened(member: Head, among: Sequence[Label], classes: tuple[Label, ...]) -> Head:
     """A member that may lack some of the `classes`. It calls them by the labels that it is `among`."""
-    if member.n_answers == len(classes) == len(set(labels_of(member))):
+    if member.n_answers == len(classes) == len(set(member.labels)):
         return member
-    places = np.array([among.index(own) if own in among else -1 for own in labels_of(member)], np.int64)
+    places = np.array([among.index(own) if own in among else -1 for own in member.labels], np.int64)
     return Widened(places=places, **described(member.objective, [member], classes))

@@ -16,22 +16,13 @@ from leaves_py.forest.schema import Label, Schema
 from leaves_py.readers.objects.parts import Part
 from leaves_py.readers.steps import joined, selected
 from leaves_py.readers.wrappers.linear import linear_forest
-from leaves_py.readers.wrappers.members import (
-    Read,
-    decides,
-    described,
-    fitted,
-    has_probabilities,
-    labels_of,
-    names_of,
-    widened,
-)
+from leaves_py.readers.wrappers.members import Read, decides, described, names_of, widened
 
 _RESPONSES: dict[str, Response] = {"predict_proba": "probability", "decision_function": "decision"}
 
 
 def _estimators(model: Part) -> list[Part]:
-    if not (found := [part for part in fitted(model, "estimators_").items() if not _is_dropped(part)]):
+    if not (found := [part for part in model.fitted("estimators_").items() if not _is_dropped(part)]):
         raise model.damaged("has no members")
     return found
 
@@ -54,19 +45,19 @@ def averaged(ensembles: Sequence[Ensemble], weights: Array, objective: str = "av
     first = ensembles[0].head
     kinds = [(h.task == "regression", h.n_answers, h.n_targets) for h in (one.head for one in ensembles)]
     for number, one in enumerate(ensembles):
-        if kinds[number] != kinds[0] or labels_of(one.head) != labels_of(first):
+        if kinds[number] != kinds[0] or one.head.labels != first.labels:
             raise InputError(
                 f"model {number} predicts {_told(one.head)}, but model 0 predicts {_told(first)}"
             )
     schema, heads = joined(list(ensembles))
-    classes = None if first.task == "regression" else labels_of(first)
+    classes = None if first.task == "regression" else first.labels
     return Ensemble(schema, Mean(weights=weights, **described(objective, heads, classes)))
 
 
 def _told(head: Head) -> str:
     if head.task == "regression":
         return f"{head.n_outputs} number{'s' * (head.n_outputs > 1)}"
-    return f"the classes {labels_of(head)}" + f" for {head.n_targets} targets" * (head.n_targets > 1)
+    return f"the classes {head.labels}" + f" for {head.n_targets} targets" * (head.n_targets > 1)
 
 
 def read_cv_booster(model: Part, read: Read) -> Ensemble:
@@ -102,7 +93,7 @@ def read_bagging(model: Part, read: Read) -> Ensemble:
     classes, weights = _classes(model), np.ones(len(heads))
     members = heads if classes is None else [widened(head, range(len(classes)), classes) for head in heads]
     fields = described(model.short_name, members, classes)
-    kind = Mean if has_probabilities(heads[0]) else Vote
+    kind = Mean if heads[0].has_probabilities else Vote
     return Ensemble(schema, kind(weights=weights, decides=classes is not None and decides(model), **fields))
 
 
@@ -128,7 +119,7 @@ def read_multi_output(model: Part, read: Read) -> Ensemble:
     schema, heads = _joined(model, [read(part) for part in _estimators(model)])
     fields = described(model.short_name, heads, None)
     if model.short_name.endswith("Classifier"):
-        each = [labels_of(head) for head in heads]
+        each = [head.labels for head in heads]
         shared = len(set(each)) == 1 and len(each[0]) == 2
         fields |= {
             "task": "binary" if shared else "multiclass",

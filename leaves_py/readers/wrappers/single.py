@@ -13,15 +13,7 @@ from leaves_py.forest.heads import Isotonic, Mean, Sigmoid, Temperature, Thresho
 from leaves_py.forest.schema import Label
 from leaves_py.readers.objects.parts import Part
 from leaves_py.readers.steps import joined
-from leaves_py.readers.wrappers.members import (
-    Read,
-    decides,
-    described,
-    fitted,
-    has_probabilities,
-    labels_of,
-    widened,
-)
+from leaves_py.readers.wrappers.members import Read, decides, described, widened
 
 # The metrics whose `pos_label` is 1 unless it is given.
 _FAVOUR_ONE = (
@@ -37,11 +29,11 @@ _FAVOUR_ONE = (
 def read_search(model: Part, read: Read) -> Ensemble:
     if model.get("cv_results_") and not model.get("best_estimator_"):
         raise ModelError(f"the {model.path} holds no model, as it was fitted with refit=False")
-    return read(fitted(model, "best_estimator_"))
+    return read(model.fitted("best_estimator_"))
 
 
 def read_calibrated(model: Part, read: Read) -> Ensemble:
-    folds, classes = fitted(model, "calibrated_classifiers_").items(), model.field("classes_").labels()
+    folds, classes = model.fitted("calibrated_classifiers_").items(), model.field("classes_").labels()
     estimators = [fold.field("estimator", "base_estimator") for fold in folds]
     schema, members = joined([read(estimator) for estimator in estimators])
     heads = []
@@ -63,10 +55,10 @@ def _calibration(
             f"{fold.path} saw only {member.n_answers} of the {len(classes)} classes; use fewer folds"
         )
     fields = described(
-        "CalibratedClassifierCV", [member], classes if member.n_answers == len(classes) else labels_of(member)
+        "CalibratedClassifierCV", [member], classes if member.n_answers == len(classes) else member.labels
     )
     if recent:  # from 1.10 it prefers probabilities to a decision function
-        by_decision = not has_probabilities(member)
+        by_decision = not member.has_probabilities
     fields["response"] = "decision" if by_decision else "probability"
     fields["logits"] = recent and not by_decision and method != "isotonic"
     if not curves or method not in ("sigmoid", "isotonic", "temperature"):
@@ -89,9 +81,9 @@ def _calibration(
 
 def read_threshold(model: Part, read: Read) -> Ensemble:
     tuned = model.short_name.startswith("Tuned")
-    estimator = fitted(model, "estimator_") if tuned else model.field("estimator_", "estimator")
+    estimator = model.fitted("estimator_") if tuned else model.field("estimator_", "estimator")
     inner, method = read(estimator), model.field("response_method").text()
-    by_decision = method == "decision_function" or (method == "auto" and not has_probabilities(inner.head))
+    by_decision = method == "decision_function" or (method == "auto" and not inner.head.has_probabilities)
     found = model.field("best_threshold_" if tuned else "threshold")
     threshold = (0.0 if by_decision else 0.5) if isinstance(found.value, str) else found.number()
     label = (
@@ -99,7 +91,7 @@ def read_threshold(model: Part, read: Read) -> Ensemble:
         if tuned
         else (given := model.get("pos_label")) and given.label()
     )
-    classes = labels_of(inner.head)
+    classes = inner.head.labels
     if label is not None and label not in classes:
         raise model.damaged("has a positive label that is not one of its classes")
     response: Literal["decision", "probability"] = "decision" if by_decision else "probability"
@@ -131,7 +123,7 @@ def with_classes(ensemble: Ensemble, labels: tuple[Label, ...], *, encoded: bool
         raise InputError(
             f"classes is for classifiers, but the objective is {head.objective!r}", option="classes"
         )
-    own, codes = labels_of(head), range(len(labels))
+    own, codes = head.labels, range(len(labels))
     if len(set(labels)) < len(labels):
         raise InputError("classes has a label more than once", option="classes")
     if all(label in codes for label in own) and (encoded or len(labels) == len(set(own))):

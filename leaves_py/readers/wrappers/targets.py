@@ -10,7 +10,7 @@ from leaves_py.forest.ensemble import Ensemble
 from leaves_py.forest.heads import Inverse, Rescaled
 from leaves_py.forest.heads.inverse import Function
 from leaves_py.readers.objects.parts import Part
-from leaves_py.readers.wrappers.members import Read, described, fitted
+from leaves_py.readers.wrappers.members import Read, described
 
 _NAMED: dict[str, Function] = {"log": "exp", "log1p": "expm1"}
 _FUNCTIONS = {"numpy": get_args(Function), "scipy": ("exp10", "expit", "expm1", "exp2")}
@@ -24,7 +24,7 @@ _SCALERS: dict[str, list[tuple[Any, str, str]]] = {
 
 
 def read_transformed_target(model: Part, read: Read) -> Ensemble:
-    return _rescaled(read(fitted(model, "regressor_")), _inverses(model.field("transformer_")))
+    return _rescaled(read(model.fitted("regressor_")), _inverses(model.field("transformer_")))
 
 
 def with_target(ensemble: Ensemble, target: str | Part) -> Ensemble:
@@ -51,7 +51,7 @@ def _inverses(transformer: Part) -> list[Inverse]:
         return (found := transformer.get(option)) is None or bool(found.integer())
 
     def by(kind: Any, name: str) -> Inverse:
-        return Inverse(kind=kind, operand=fitted(transformer, name).floats()[None])
+        return Inverse(kind=kind, operand=transformer.fitted(name).floats()[None])
 
     match transformer.class_in("sklearn"):
         case scaler if scaler in _SCALERS:
@@ -62,7 +62,7 @@ def _inverses(transformer: Part) -> list[Inverse]:
             )
             return [*(_inverses(transformer.field("_scaler")) if is_on("standardize") else ()), power]
         case "QuantileTransformer":
-            quantiles = fitted(transformer, "quantiles_").array("f", 2).astype(np.float64)
+            quantiles = transformer.fitted("quantiles_").array("f", 2).astype(np.float64)
             normal = transformer.field("output_distribution").text() == "normal"
             return [Inverse(kind="normal_cdf")] * normal + [Inverse(kind="quantiles", operand=quantiles)]
         case "Pipeline":
