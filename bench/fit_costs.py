@@ -23,13 +23,21 @@ from leaves_py.engine import dispatch, rates
 from leaves_py.engine._plans import BLOCK
 from leaves_py.engine.costs import Cost, Costs
 from leaves_py.engine.engine import scorer_of
+from leaves_py.engine.ladder.plan import suits_ladder
 from leaves_py.forest.head import Want
 from leaves_py.runtime import cpu
 
 # Left out: models that are kept out of tuning, or whose columns or leaves cost the same in every kernel.
 LEFT_OUT = {"xgb_loans", "lgb_grants", "cat_strings", "hist_categorical", "lgb_linear"}
-SIZES = {"walk": (1, 4, 32), "scan": (1, 4, 32), "sweep": (BLOCK // 4, BLOCK // 2, BLOCK, 4 * BLOCK)}
-CROWNS = (255, 2047)  # large trees are swept with both, which tells the costs above and below a crown apart
+SIZES = {
+    "walk": (1, 4, 32),
+    "scan": (1, 4, 32),
+    "sweep": (BLOCK // 4, BLOCK // 2, BLOCK, 4 * BLOCK),
+    "ladder": (16, 32, 64),
+    "broad ladder": (64, BLOCK, 4 * BLOCK),
+}
+# Large trees are timed with several sizes, which tells the costs above and below a crown apart.
+CROWNS = {"scan": (255, 63, 31), "sweep": (255, 1023)}
 SHARES = {BLOCK // 4: "quarter_block", BLOCK // 2: "half_block"}
 NAMES = [name for name in vars(rates.RATES["portable"]) if name not in SHARES.values()]
 UNITS = np.eye(len(NAMES) + 1)  # the last is the call itself
@@ -58,7 +66,10 @@ def _time(scorer: Any, calls: list[Any]) -> float:
 
 
 def _samples(entry: zoo.Entry, link: Any, kernel: str, crown: int) -> Iterator[Sample]:
-    with patch.object(dispatch, "forced", kernel), patch.object(Costs, "cheapest_crown", lambda *_: crown):
+    if "ladder" in kernel and not suits_ladder(link.forest):
+        return
+    crowns = {"swept_crown": lambda *_: crown, "scanned_crowns": lambda *_: [crown]}
+    with patch.object(dispatch, "forced", kernel), patch.multiple(Costs, **crowns):
         scorer = scorer_of(link)
         plans = [] if kernel == "walk" else [scorer.planner.plan(dispatch.KERNELS.index(kernel))[0]]
         scorer.prepare()
@@ -66,12 +77,12 @@ def _samples(entry: zoo.Entry, link: Any, kernel: str, crown: int) -> Iterator[S
         return
     units = SimpleNamespace(**dict(zip(NAMES, UNITS, strict=False)))
     costs = Costs(link.forest, scorer.planner.walk, cpu.compiled(dispatch.BUILD).ABILITIES, units)
-    cost: Cost = getattr(costs, kernel)(*plans)
+    cost: Cost = getattr(costs, kernel.split()[-1])(*plans)
     rows = entry.rows()
     for n_rows in SIZES[kernel]:
-        n_blocks = {"walk": 1, "scan": n_rows % 4, "sweep": -(-n_rows // BLOCK)}[kernel]
+        n_blocks = {"scan": n_rows % 4, "sweep": -(-n_rows // BLOCK)}.get(kernel, 1)
         block, rest = n_blocks * (cost.block + cost.block_trees), n_rows * (cost.row + cost.row_trees)
-        label = f"{entry.name}, {kernel}, {n_rows} rows"
+        label = f"{entry.name}, {kernel}, crown {crown}, {n_rows} rows"
         yield Sample(label, n_rows, block, rest + UNITS[-1], _time(scorer, batches(rows, n_rows)))
 
 
@@ -106,9 +117,8 @@ def main() -> None:
             sample
             for entry, model in zip(entries, models, strict=True)
             for kernel in dispatch.kernels_of(cpu.active)
-            for crown in (
-                CROWNS if kernel == "sweep" and model.n_leaves > 500 * model.n_trees else CROWNS[:1]
-            )
+            for crown in CROWNS.get(kernel, (255,))
+            if crown == 255 or model.n_leaves > model.n_trees * min(crown + 1, 500)
             for sample in _samples(entry, model._routes.predicted, kernel, crown)
         ]
         before = 16 + 9 * list(rates.RATES).index(cpu.active)

@@ -1,5 +1,7 @@
 """Random forests of every shape that `Forest` allows, and rows that probe their boundaries."""
 
+import dataclasses
+
 import numpy as np
 
 from leaves_py.forest.arrays import starts_of
@@ -39,15 +41,20 @@ def random_ensemble(
     set_share=0.0,
     n_categories=20,
     linear=False,
+    spread=1.0,
+    nan_as=None,
     **fields,
 ):
-    """`sizes` are the trees' numbers of splits; `growth` may also be "oblivious"."""
+    """`sizes` are the trees' numbers of splits; `growth` may also be "oblivious".
+
+    A small `spread` crowds thresholds between neighbouring floats. NaN goes where `nan_as` does, or anywhere.
+    """
     rng = np.random.default_rng(seed)
     oblivious = growth == "oblivious"
     n_splits = sum(sizes)
     leaf_starts = starts_of([1 << n if oblivious else n + 1 for n in sizes])
     n_leaves = leaf_starts[-1]
-    pool = np.append(rng.normal(size=n_thresholds), EDGES)
+    pool = np.append(rng.normal(1 - spread, spread, n_thresholds), EDGES)
     pool[: n_thresholds // 2] = pool[: n_thresholds // 2].astype(np.float32)
     set_split = np.flatnonzero(rng.random(n_splits) < set_share)
     points = np.append(-np.inf, np.arange(n_categories))
@@ -69,6 +76,8 @@ def random_ensemble(
         leaf_id=rng.integers(1000, size=n_leaves, dtype=np.int32) if seed % 2 else None,
         split_cover=rng.random(n_splits) if seed % 2 else None,
     )
+    if nan_as is not None:
+        trees = dataclasses.replace(trees, default_left=~(trees.threshold <= nan_as))
     if linear:
         starts = starts_of(rng.integers(4, size=n_leaves))
         fields["linear_leaves"] = LinearLeaves(

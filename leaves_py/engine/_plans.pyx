@@ -5,38 +5,41 @@ import numpy as np
 from cpython.bytes cimport PyBytes_FromStringAndSize
 from libc.math cimport NAN
 from libc.stdint cimport int32_t, int64_t, uint8_t, uint32_t, uint64_t
-from libc.string cimport memcpy
+from libc.string cimport memcpy, memset
 
 from leaves_py.engine.layout cimport (
-    BLOCK, BY_DESCENT, BY_LEAVES, BY_LOADS, BY_SHUFFLES, BY_VECTORS, BY_WIDE_LOADS, BYTE_CROWN, COARSE_BOUNDS,
-    LARGEST_CROWN, LOW_BITS, SHORTEST_VECTOR, TABLE_PLANES, Page, ScanColumn, ScanTree, SetFeature, SmallNode,
-    SweepTree, Test, double_key, float_key, node_in,
+    BLOCK, BYTE_CROWN, BY_LEAVES, BY_LOADS, BY_SHUFFLES, BY_VECTORS, BY_WIDE_LOADS, LANE, LARGEST_CROWN,
+    LOW_BITS, MOST_COLUMNS, OPEN, SHORTEST_VECTOR, STEPS_AHEAD, TABLE_PLANES, LadderColumn, LadderTree, Node,
+    Page, PageTests, ScanTree, SetFeature, SweepTree, Test, double_key, key_below, node_in,
 )
 from leaves_py.simd.lanes cimport trailing_zeros
 
 include "crowns.pxi"
 include "walk/nodes.pxi"
-include "sweep/steps.pxi"
+include "ladder/rungs.pxi"
 
 cdef int64_t sample[16]  # Cython describes a struct only through a view of one
 
 globals().update(
-    BLOCK=BLOCK, BYTE_CROWN=BYTE_CROWN, LARGEST_CROWN=LARGEST_CROWN, LOW_BITS=LOW_BITS,
-    TABLE_PLANES=TABLE_PLANES, COARSE_BOUNDS=COARSE_BOUNDS, BY_SHUFFLES=BY_SHUFFLES, BY_LOADS=BY_LOADS,
-    BY_WIDE_LOADS=BY_WIDE_LOADS, BY_DESCENT=BY_DESCENT, BY_LEAVES=BY_LEAVES, BY_VECTORS=BY_VECTORS,
-    SHORTEST_VECTOR=SHORTEST_VECTOR,
+    BLOCK=BLOCK, BYTE_CROWN=BYTE_CROWN, BY_LEAVES=BY_LEAVES, BY_LOADS=BY_LOADS, BY_SHUFFLES=BY_SHUFFLES,
+    BY_VECTORS=BY_VECTORS, BY_WIDE_LOADS=BY_WIDE_LOADS, LANE=LANE, LARGEST_CROWN=LARGEST_CROWN,
+    LOW_BITS=LOW_BITS, MOST_COLUMNS=MOST_COLUMNS, OPEN=OPEN, SHORTEST_VECTOR=SHORTEST_VECTOR,
+    STEPS_AHEAD=STEPS_AHEAD, TABLE_PLANES=TABLE_PLANES,
 )
 
 
 def struct_dtypes():
     return {name: np.asarray(view).dtype for name, view in {
         "SetFeature": <SetFeature[:1]><SetFeature*>sample,
-        "ScanColumn": <ScanColumn[:1]><ScanColumn*>sample,
         "ScanTree": <ScanTree[:1]><ScanTree*>sample,
         "Page": <Page[:1]><Page*>sample,
+        "PageTests": <PageTests[:1]><PageTests*>sample,
+        "LadderColumn": <LadderColumn[:1]><LadderColumn*>sample,
+        "LadderTree": <LadderTree[:1]><LadderTree*>sample,
+        "Entry": <Entry[:1]><Entry*>sample,
         "Test": <Test[:1]><Test*>sample,
         "SweepTree": <SweepTree[:1]><SweepTree*>sample,
-        "SmallNode": <SmallNode[:1]><SmallNode*>sample,
+        "Node": <Node[:1]><Node*>sample,
         "CrownNode": <CrownNode[:1]><CrownNode*>sample,
         "CrownExit": <CrownExit[:1]><CrownExit*>sample,
     }.items()}
@@ -93,13 +96,9 @@ def first_equal(const int64_t[::1] kind, const int64_t[::1] firsts, const int64_
     return found
 
 
-cdef inline uint32_t key_below(double bound) noexcept:
-    return float_key(<float>bound) + (<double><float>bound < bound) - 1
-
-
 def fill_pivots(const Page[::1] pages, const double[::1] bounds, bint sliced, int piece,
                 uint32_t[::1] pivots):
-    """Each page's pivots in heap order, from index 1 (see sweep/search.pxi and `keys_of`).
+    """Each page's pivots in heap order, from index 1 (see ranking/search.pxi and `keys_of`).
 
     Within a level, each `piece` of a table is chained to the one before, unless that is 0.
     """

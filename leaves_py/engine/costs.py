@@ -9,24 +9,29 @@ import numpy as np
 from leaves_py.engine import _plans
 from leaves_py.engine._plans import (
     BLOCK,
-    BY_DESCENT,
+    BY_LEAVES,
     BY_LOADS,
     BY_SHUFFLES,
     BY_VECTORS,
     BYTE_CROWN,
+    LANE,
     LARGEST_CROWN,
+    MOST_COLUMNS,
     SHORTEST_VECTOR,
 )
+from leaves_py.engine.crowns import Crowns
+from leaves_py.engine.ladder.plan import LadderPlan
 from leaves_py.engine.layout import Abilities, pieces_of
 from leaves_py.engine.pages import PAGE_BOUNDS
 from leaves_py.engine.scan.plan import ScanPlan
 from leaves_py.engine.sweep.plan import Stage, SweepPlan
 from leaves_py.engine.walk.plan import WalkPlan
-from leaves_py.forest.arrays import Array
+from leaves_py.forest.arrays import Array, owners
 from leaves_py.forest.forest import Forest
 
 FIRST_CACHE, CACHE, LAST_CACHE = 32 << 10, 512 << 10, 8 << 20  # bytes, on the small side
-CROWNS = [(1 << bits) - 1 for bits in range(BYTE_CROWN.bit_length(), LARGEST_CROWN.bit_length() + 1)]
+SCANNED_CROWNS = [(1 << bits) - 1 for bits in range(4, BYTE_CROWN.bit_length() + 1)]
+SWEPT_CROWNS = [(1 << bits) - 1 for bits in range(BYTE_CROWN.bit_length(), LARGEST_CROWN.bit_length() + 1)]
 SAMPLED_TREES = 8
 LINEAR_LEAF = 4.0  # the same for every kernel, so that it steers no choice
 PLANNING, PLANNED_NODE, PLANNED_OPEN_NODE = 700e3, 200.0, 60.0  # for the plans, a crown's node, another node
@@ -83,34 +88,94 @@ class Costs:
 
     def least_scan(self) -> Cost:
         steps_below = self._n_open * max(self._walk.mean_depth - 12, 0)
-        n_slots = self._n_nodes / self._abilities.part_bytes
-        return self._scan(self._n_used, self._rates.perfect_slot * n_slots, 0, steps_below)
+        n_slots = min(self._n_nodes, SCANNED_CROWNS[0] * self._n_trees) / self._abilities.part_bytes
+        return self._scan(min(self._n_used, MOST_COLUMNS), self._rates.perfect_slot * n_slots, 0, steps_below)
 
     def scan(self, plan: ScanPlan) -> Cost:
-        rates, n_slots = self._rates, len(plan.slots)
-        look_up = rates.slot_piece * pieces_of(plan.n_ranked, self._abilities)
-        lone = rates.far_line * plan.slots.nbytes / 64 * _doublings(plan.slots.nbytes, FIRST_CACHE)
-        if plan.perfect:
-            n_levels = np.log2(np.diff(plan.slot_starts) + 1).sum()
-            slots = rates.perfect_slot * n_slots + (rates.scan_level + look_up) * n_levels
-        else:
-            n_flips = len(plan.columns) - plan.n_ranked + 4 * (plan.flips.size > 0)
-            slots = (rates.slot + look_up + rates.slot_flip * n_flips) * n_slots
-            lone += rates.lone_slot * n_slots + rates.waited_slot * np.diff(plan.slot_starts)[::4].sum()
-        return self._scan(int(plan.columns["n_searches"].sum()), slots, lone, plan.steps_below)
+        n_flips = plan.sets.n_columns + 4 * (plan.flips.size > 0)
+        slots, lone = self._slots(np.diff(plan.slot_starts), plan.n_pieces, n_flips, plan.perfect)
+        return self._scan(plan.thresholds.n_columns + plan.sets.n_columns, slots, lone, plan.steps_below)
 
-    def _scan(self, n_searches: int, slots: float, lone: float, steps_below: float) -> Cost:
-        rates = self._rates
+    def _slots(self, groups: Array, n_pieces: int, n_flips: int, perfect: bool) -> tuple[float, float]:
+        """For any row, and on top of that for a lone one. `groups` has the number of slots in each."""
+        rates, n_slots = self._rates, int(groups.sum())
+        look_up, n_bytes = rates.slot_piece * n_pieces, n_slots * (3 - perfect) * self._abilities.part_bytes
+        lone = rates.far_line * n_bytes / 64 * _doublings(n_bytes, FIRST_CACHE)
+        if perfect:
+            return rates.perfect_slot * n_slots + (rates.scan_level + look_up) * np.log2(
+                groups + 1
+            ).sum(), lone
+        lone += rates.lone_slot * n_slots + rates.waited_slot * groups[::4].sum()
+        return (rates.slot + look_up + rates.slot_flip * n_flips) * n_slots, lone
+
+    def _scan(self, n_columns: int, slots: float, lone: float, steps_below: float) -> Cost:
+        rates, descends = self._rates, steps_below > 0
         tree, n_bytes = rates.scan_tree, self._width * self._forest.base.itemsize
-        if n_bytes >= SHORTEST_VECTOR and not self._n_open:
+        if n_bytes >= SHORTEST_VECTOR and not descends:
             tree = tree + rates.vector_byte * n_bytes
         elif self._forest.n_outputs > 1:
             tree = tree + rates.scan_outputs * self._width
-        tree = tree + rates.scan_descent * (self._n_open > 0)
+        tree = tree + rates.scan_descent * descends
         step = rates.scan_step + rates.far_scan_step * _doublings(self._walk.nodes.nbytes)
         trees = self._n_trees * tree + step * steps_below + self._linear_leaves
-        row = rates.scan_row + rates.scan_search * n_searches + slots
-        return Cost(lone, rates.lone_tree * self._n_trees + rates.lone_descent * self._n_open, row, trees)
+        row = (
+            rates.scan_row
+            + rates.scan_column * n_columns
+            + rates.walk_column * self._n_used * descends
+            + slots
+        )
+        return Cost(lone, (rates.lone_tree + rates.lone_descent * descends) * self._n_trees, row, trees)
+
+    def scanned_crowns(self, crowns: Crowns, reach: Array) -> list[int]:
+        """The sizes that the scan's crowns could have, from the cheapest on. These crowns are the largest."""
+        trees, sizes, splits = self._forest.trees, np.diff(crowns.starts), crowns.nodes["split"]
+        splits = splits[np.argsort(2.0 * owners(crowns.starts) - reach[splits], kind="stable")]
+        rank = np.arange(len(splits)) - np.repeat(crowns.starts[:-1], sizes)
+        feature, costs = trees.feature[splits], {}
+        new = np.zeros(len(splits), np.bool_)  # the threshold is in no smaller crown
+        by_rank = np.argsort(rank.astype(np.uint8), kind="stable")
+        new[by_rank[_plans.distinct(feature[by_rank], trees.threshold[splits[by_rank]])[1]]] = True
+        largest = np.sort(sizes)[:: -self._abilities.part_bytes]  # of each group
+        n_flips = 8 * bool(len(trees.set_split))
+        for most in (most for most in SCANNED_CROWNS if most // 2 < sizes.max()):
+            n_bounds = np.unique(feature[new & (rank < most)], return_counts=True)[1]
+            if (n_columns := int((-(-n_bounds // PAGE_BOUNDS)).sum())) > MOST_COLUMNS:
+                break
+            below = crowns.steps_below + reach[splits[rank >= most]].sum(dtype=np.float64)
+            shapes = [(np.minimum(largest, most), False)]
+            if self._walk.deepest <= 8 and not below and not n_flips:
+                shapes.append((np.full(len(largest), (1 << self._walk.deepest) - 1), True))
+            n_pieces = pieces_of(n_columns, self._abilities.table_step)
+            found = (
+                self._scan(n_columns, *self._slots(groups, n_pieces, n_flips, perfect), below)
+                for groups, perfect in shapes
+            )
+            costs[most] = min(
+                sum(cost) + cost.row + cost.row_trees for cost in found
+            )  # a lone row, and another
+        return sorted(costs, key=costs.__getitem__)
+
+    def least_ladder(self, whole: bool) -> Cost:
+        per_vector = 1 if whole else self._abilities.part_bytes // LANE
+        n_vectors = -(-self._n_trees // (LANE * per_vector)) * LANE
+        n_rungs = n_vectors * (self._walk.mean_depth + self._walk.deepest) / 2
+        n_chunks = len(self._forest.trees.feature) / (self._abilities.part_bytes * (1 + whole))
+        return self._ladder(whole, self._n_used, self._n_used / LANE, n_rungs, max(n_rungs, n_chunks))
+
+    def ladder(self, plan: LadderPlan) -> Cost:
+        n_rungs, n_chunks = LANE * int(plan.level_starts[-1]), LANE * int(plan.chunk_starts[-1])
+        return self._ladder(plan.whole, len(plan.ranker.pages), len(plan.columns) / LANE, n_rungs, n_chunks)
+
+    def _ladder(self, whole: bool, n_pages: int, n_pieces: float, n_rungs: float, n_chunks: float) -> Cost:
+        rates, part_bytes = self._rates, self._abilities.part_bytes
+        group = (rates.rung + rates.rung_piece * n_pieces) * n_rungs
+        group += (rates.broad_chunk if whole else rates.chunk) * n_chunks
+        n_bytes = 4 * n_chunks * part_bytes * (1 + whole)
+        tables = n_bytes / 64 * (rates.ladder_line + rates.far_ladder_line * _doublings(n_bytes))
+        tree = rates.ladder_tree + rates.far_ladder_tree * _doublings(self._forest.trees.value.nbytes)
+        tree += rates.walk_number * self._width * (self._width > 1)
+        trees = group / (part_bytes if whole else LANE) + self._n_trees * tree + self._linear_leaves
+        return Cost(rates.ladder_page * n_pages, tables, rates.sweep_row + rates.ladder_rank * n_pages, trees)
 
     def least_sweep(self) -> Cost:
         rates = self._rates
@@ -130,14 +195,16 @@ class Costs:
     def _stage(self, stage: Stage) -> Cost:
         rates, tests, ending = self._rates, stage.tests, stage.trees["ending"]
         far = _doublings(tests.n_planes * BLOCK // 8)
-        block = rates.page * len(tests.pages) + rates.term * len(tests.terms)
+        block = rates.page * len(tests.ranker.pages) + rates.term * len(tests.terms)
         block += (rates.plane + rates.far_plane * far) * tests.n_planes
         n_stepped, n_perfect = len(stage.steps), len(stage.perfect_tests)
         nodes = rates.stepped_node * n_stepped + rates.perfect_node * n_perfect
         nodes += rates.far_node * far * (n_stepped + n_perfect) + rates.sweep_tree * len(ending)
-        row = rates.rank * len(tests.pages) + rates.rank_level * int(tests.pages["levels"].sum())
-        counts = np.bincount(ending, minlength=BY_DESCENT + 1).tolist()
-        shuffled, loaded, descended = counts[BY_SHUFFLES], counts[BY_LOADS], counts[BY_DESCENT]
+        row = rates.rank * len(tests.ranker.pages) + rates.rank_level * int(
+            tests.ranker.pages["levels"].sum()
+        )
+        counts = np.bincount(ending, minlength=BY_LEAVES + 1).tolist()
+        shuffled, loaded, descended = counts[BY_SHUFFLES], counts[BY_LOADS], int(stage.trees["is_open"].sum())
         n_pieces = int(stage.trees["n_codes"][ending == BY_SHUFFLES].sum()) / self._abilities.table_step
         numbers = (
             rates.shuffled_byte * shuffled + rates.shuffled_piece * n_pieces
@@ -147,7 +214,7 @@ class Costs:
         numbers += rates.wide_number * (len(ending) - shuffled - loaded - counts[BY_VECTORS])
         return Cost(block, nodes, row, self._width * numbers + rates.descent * descended)
 
-    def cheapest_crown(self, reach: Array) -> int:
+    def swept_crown(self, reach: Array) -> int:
         """How many splits the sweep's crowns should have at most, judging by a sample of the trees."""
         rates, trees = self._rates, self._forest.trees
         sizes, starts = np.diff(trees.split_starts), trees.split_starts
@@ -171,4 +238,4 @@ class Costs:
             row = rates.descent * n_open + rates.descent_step * steps_below
             return float(block + BLOCK * (row + rates.walk_column * self._n_used * (n_open > 0)))
 
-        return min((most for most in CROWNS if most // 2 < sizes.max()), key=cost)
+        return min((most for most in SWEPT_CROWNS if most // 2 < sizes.max()), key=cost)

@@ -4,10 +4,10 @@ cdef struct CrownNode:
     int32_t split
     int32_t lo, mid  # the first exits of its left and right sides
     int32_t depth, path  # the number of turns that lead to it, and the last eight as bits
-    int32_t last_left, last_right  # 1 + the place in the crown of the last such turn, or 0
+    int32_t last_right  # 1 + the place in the crown of the last turn to the right, or 0
 
 cdef struct CrownExit:
-    int32_t node  # of the walk
+    int32_t node  # of the walk, marked OPEN unless it is a leaf
     int32_t leaf  # or -1, if the tree goes on
     int32_t path  # its turns from bit 7 down, if there are at most eight
 
@@ -74,7 +74,7 @@ def fill_crowns(trees, const float[::1] reach, const int64_t[::1] crown_starts, 
     for tree in range(starts.shape[0] - 1):
         first, n = starts[tree], crown_starts[tree + 1] - crown_starts[tree]
         crown, own_exits = &nodes[crown_starts[tree]], &exits[crown_starts[tree] + tree]
-        own_exits[0] = CrownExit(node_in(2 * children.shape[0] + tree), first + tree, 0)
+        own_exits[0] = CrownExit(2 * (first + tree), first + tree, 0)
         queue[0], end, whole = Waiting(1, 0, 0), 1, n == starts[tree + 1] - first
         for i in range(n):
             taken = queue[i] if whole else pop(queue, end - i)
@@ -97,10 +97,10 @@ def fill_crowns(trees, const float[::1] reach, const int64_t[::1] crown_starts, 
                 if j:
                     crown[j].lo, crown[j].path = position, path
                     crown[j].depth = crown[i].depth + 1
-                    crown[j].last_left = crown[i].last_left if side else i + 1
                     crown[j].last_right = i + 1 if side else crown[i].last_right
                 else:
                     child = children[crown[i].split, side]
                     own_exits[position] = CrownExit(
-                        node_in(2 * crown[i].split + side), first + tree + ~child if child < 0 else -1,
+                        node_in(tree, 2 * crown[i].split + side) | (0 if child < 0 else OPEN),
+                        first + tree + ~child if child < 0 else -1,
                         (path << 8 >> min(crown[i].depth + 1, 8)) & 255)

@@ -2,9 +2,10 @@
 
 import numpy as np
 
-from leaves_py.engine._plans import BLOCK, BYTE_CROWN
-from leaves_py.engine.costs import NEVER, Cost, Costs
+from leaves_py.engine._plans import BLOCK, BYTE_CROWN, LANE
+from leaves_py.engine.costs import NEVER, SCANNED_CROWNS, Cost, Costs
 from leaves_py.engine.crowns import Crowns, crowns_of, reach_of
+from leaves_py.engine.ladder.plan import LadderPlan, ladder_plan, suits_ladder
 from leaves_py.engine.layout import Abilities
 from leaves_py.engine.linear_plan import linear_plan
 from leaves_py.engine.rates import RATES
@@ -16,7 +17,7 @@ from leaves_py.forest.forest import Forest
 from leaves_py.runtime import cpu
 
 BUILD = "leaves_py.engine._kernels"
-KERNELS = ("walk", "scan", "sweep")
+KERNELS = ("walk", "scan", "sweep", "ladder", "broad ladder")
 ROW_BYTES = 16 << 20  # for the rows that a block holds as cells, values and sums
 
 # A kernel that models made from now on must use, where it accepts them. For tests and benchmarks.
@@ -24,8 +25,13 @@ forced: str | None = None
 
 
 def kernels_of(instruction_set: str) -> tuple[str, ...]:
-    scans = cpu.compiled(BUILD, instruction_set).ABILITIES.most_scan_columns
-    return tuple(name for name in KERNELS if name != "scan" or scans)
+    return _kernels_with(cpu.compiled(BUILD, instruction_set).ABILITIES)
+
+
+def _kernels_with(abilities: Abilities) -> tuple[str, ...]:
+    if not abilities.shuffles:
+        return "walk", "sweep"
+    return KERNELS if abilities.table_step > LANE else KERNELS[:-1]
 
 
 class Planner:
@@ -41,44 +47,65 @@ class Planner:
         self.small_blocks = [rates.quarter_block, rates.half_block]
         self.planning_nanoseconds = 0.0 if forced else self._costs.planning()
         self._shared: tuple[Crowns, Array | None] | None = None  # from the first plan, for the second
+        self.block_rows = 1  # the most that a kernel is given at once
+        self._allow_span(BLOCK)
 
     def first_costs(self) -> list[Cost]:
         """The least that each kernel can cost; `plan` corrects it."""
-        scan = self._costs.least_scan() if self._largest and self._abilities.most_scan_columns else NEVER
-        sweep = self._costs.least_sweep() if self._largest else NEVER
-        return [self._allowed(kernel, cost) for kernel, cost in enumerate([self._costs.walk(), scan, sweep])]
+        costs, found = self._costs, {"walk": self._costs.walk()}
+        if self._largest:
+            found |= {"scan": costs.least_scan(), "sweep": costs.least_sweep()}
+        if suits_ladder(self._forest):
+            found |= {"ladder": costs.least_ladder(False), "broad ladder": costs.least_ladder(True)}
+        able = found.keys() & _kernels_with(self._abilities)
+        return [self._allowed(name, found[name]) if name in able else NEVER for name in KERNELS]
 
-    def plan(self, kernel: int) -> tuple[ScanPlan | SweepPlan | None, Cost]:
+    def plan(self, kernel: int) -> tuple[ScanPlan | SweepPlan | LadderPlan | None, Cost]:
+        name = KERNELS[kernel]
+        if name == "sweep":
+            sweep = self._sweep_plan()
+            self._allow_span(sweep.span, 4 * self.walk.n_cells * sweep.descends)
+            return sweep, self._allowed(name, self._costs.sweep(sweep))
+        if name == "scan":
+            scan = self._scan_plan()
+            return scan, self._allowed(name, self._costs.scan(scan)) if scan else NEVER
+        ladder = ladder_plan(self._forest, name == "broad ladder", self._abilities)
+        self._allow_span(ladder.span if ladder else BLOCK)
+        return ladder, self._allowed(name, self._costs.ladder(ladder)) if ladder else NEVER
+
+    def _scan_plan(self) -> ScanPlan | None:
         crowns, reach = self._byte_crowns()
-        if KERNELS[kernel] == "sweep":
-            sweep = sweep_plan(self._forest, self._cheapest_crowns(crowns, reach), self.walk, self._abilities)
-            return sweep, self._allowed(kernel, self._costs.sweep(sweep))
-        scan = scan_plan(self._forest, crowns, self._abilities)
-        return scan, NEVER if scan is None else self._allowed(kernel, self._costs.scan(scan))
+        for most in [BYTE_CROWN] if reach is None else self._costs.scanned_crowns(crowns, reach):
+            if scan := scan_plan(self._forest, self._resized(crowns, most, reach), self._abilities):
+                return scan
+        return None
 
-    def block_rows(self, sweep: SweepPlan | None) -> int:
-        """The most rows that a kernel is given at once."""
-        row_bytes = 8 * (self._forest.n_outputs + len(self._forest.used_features) * (self.terms is not None))
-        if sweep is not None and sweep.descends:
-            row_bytes += self.walk.n_cells * (8 if sweep.small is None else 4)
+    def _sweep_plan(self) -> SweepPlan:
+        crowns, reach = self._byte_crowns()
+        most = BYTE_CROWN if reach is None or self._largest <= BYTE_CROWN else self._costs.swept_crown(reach)
+        return sweep_plan(self._forest, self._resized(crowns, most, reach), self.walk, self._abilities)
+
+    def _allow_span(self, span: int, row_bytes: int = 0) -> None:
+        row_bytes += 8 * (self._forest.n_outputs + len(self._forest.used_features) * (self.terms is not None))
         fitting = ROW_BYTES // row_bytes
-        return max(1, min(BLOCK if sweep is None else sweep.span, fitting - fitting % BLOCK or fitting))
+        self.block_rows = max(1, min(max(span, self.block_rows), fitting - fitting % BLOCK or fitting))
 
     def _byte_crowns(self) -> tuple[Crowns, Array | None]:
         found, self._shared = self._shared, None
         if found is None:
             trees = self._forest.trees
-            reach = reach_of(trees) if self._largest > BYTE_CROWN else None
+            reach = (
+                reach_of(trees) if trees.children is not None and self._largest > SCANNED_CROWNS[0] else None
+            )
             found = self._shared = crowns_of(trees, BYTE_CROWN, reach), reach
         return found
 
-    def _cheapest_crowns(self, crowns: Crowns, reach: Array | None) -> Crowns:
-        most = BYTE_CROWN if reach is None else self._costs.cheapest_crown(reach)
-        return crowns if most == BYTE_CROWN else crowns_of(self._forest.trees, most, reach)
+    def _resized(self, crowns: Crowns, most: int, reach: Array | None) -> Crowns:
+        same = min(most, self._largest) == min(BYTE_CROWN, self._largest)
+        return crowns if same else crowns_of(self._forest.trees, most, reach)
 
-    def _allowed(self, kernel: int, cost: Cost) -> Cost:
+    def _allowed(self, name: str, cost: Cost) -> Cost:
         """A forced kernel is made the cheapest; the walk stays, for a model that it declines."""
-        if self._forced is None or cost is NEVER or KERNELS[kernel] == "walk":
+        if self._forced is None or name == "walk":
             return cost
-        cheapest = Cost(0, 0, 0.01, 0.01 * self._costs.walk().row_trees)
-        return cheapest if KERNELS[kernel] == self._forced else NEVER
+        return Cost(0, 0, 1e-4, 1e-4 * self._costs.walk().row_trees) if name == self._forced else NEVER

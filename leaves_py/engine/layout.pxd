@@ -7,25 +7,23 @@ from leaves_py.simd.lanes cimport double_bits, float_bits
 
 cdef enum:
     BLOCK = 512          # rows that the sweep takes at once
+    LANE = 16            # bytes of a vector that any shuffle can reach
     BYTE_CROWN = 255     # splits, if an exit is to fit a byte
     LARGEST_CROWN = 8191  # splits; an exit then takes two bytes
+    STEPS_AHEAD = 24     # of the step in hand, is the one whose test is prefetched
     LOW_BITS = 4         # of a rank
     # A page's tables: "low bits >= i", then "high bits >= i" with and without the rows that are NaN.
     TABLE_PLANES = (1 << LOW_BITS) + 1
     SHORTEST_VECTOR = 16  # bytes of a leaf that vectors.pxi can add
-    COARSE_BOUNDS = 16   # of a column of the scan: every 16th boundary, before all 256
+    OPEN = 1 << 30       # marks an exit from which rows descend
+    MOST_COLUMNS = 256   # of ranks, for the scan and the ladder, which name them in a byte
 
 cdef enum Ending:  # how the sweep gets from a tree's codes to its leaves' values
-    BY_SHUFFLES, BY_LOADS, BY_WIDE_LOADS, BY_VECTORS, BY_DESCENT, BY_LEAVES
+    BY_SHUFFLES, BY_LOADS, BY_WIDE_LOADS, BY_VECTORS, BY_LEAVES
 
 cdef struct SetFeature:
     int64_t used, first_bound, n_bounds
     int64_t nan_right  # where each set has a cell of its own
-
-cdef struct ScanColumn:
-    int32_t used, nan_rank
-    int32_t n_searches  # among 16 boundaries each; none, if the column before has the same page
-    int32_t nan_flip  # its row of masks for NaN, or -1; a column of set splits has those for its ranks next
 
 cdef struct ScanTree:
     uint32_t tree, lane, first_exit
@@ -33,23 +31,32 @@ cdef struct ScanTree:
 cdef struct Page:
     int32_t used, first_bound, n_bounds, levels
     int32_t first_pivot
-    int32_t n_tests
-    int32_t n_set_tables
+
+cdef struct PageTests:
+    int32_t n_comparisons, n_set_tables
 
 cdef struct Test:
     uint16_t high, low  # planes of the page's tables, in eighths
 
 cdef struct SweepTree:
     int32_t tree, output
-    int32_t first_step, n_bars, n_steps  # no steps, if it is swept as a perfect or oblivious tree
+    int32_t first_step, n_steps          # no steps, if it is swept as a perfect or oblivious tree
     int32_t first_test, depth            # if it is; the depth of an oblivious tree counts as 0
     int32_t wide                         # its codes take two bytes
+    int32_t is_open                      # it is larger than its crown
     int32_t ending, n_codes
     int64_t first_exit, first_value
 
-cdef struct SmallNode:
-    uint32_t link  # the left child's slot within the tree, above `cell_bits` bits that name the cell
-    uint32_t key
+cdef struct LadderColumn:
+    int32_t page
+    int32_t top, nan_rank  # what the search gives NaN, and what the column does
+
+cdef struct LadderTree:
+    int32_t tree, output, first_exit
+
+cdef struct Node:
+    uint32_t link  # how far on its left child is, above `cell_bits` bits that name a cell
+    uint32_t key   # that of the highest float32 below the threshold; or a leaf's value, or the number of that
 
 
 cdef inline uint64_t double_key(double x) noexcept nogil:
@@ -65,13 +72,13 @@ cdef inline uint32_t float_key(float x) noexcept nogil:
     return (middle + ((size ^ negative) - negative)) | -<uint32_t>(x != x)
 
 
-cdef inline size_t node_in(size_t slot) noexcept nogil:
-    """Where the walk keeps a node: two to every four words.
+cdef inline uint32_t key_below(double bound) noexcept nogil:
+    return float_key(<float>bound) + (<double><float>bound < bound) - 1
 
-    The children of split s have the *slots* 2s and 2s + 1, and the trees' roots have those after all splits.
+
+cdef inline size_t node_in(size_t tree, size_t slot) noexcept nogil:
+    """Where the walk keeps a child of split s, whose *slot* is 2s or 2s + 1.
+
+    A pair of nodes before each tree's children starts with its root, which is thus at twice its first leaf.
     """
-    return 2 * slot - (slot & 1)
-
-
-cdef inline size_t slot_of(size_t node) noexcept nogil:
-    return (node + 1) >> 1
+    return slot + 2 * (tree + 1)

@@ -8,6 +8,8 @@ from leaves_py.engine import _plans
 from leaves_py.forest.arrays import Array
 
 DTYPES = _plans.struct_dtypes()
+PIECES = {16: (1, 2, 3, 4, 6, 8, 12, 16), 64: (1, 2, 4)}  # the kernels have a loop for each
+OVERRUN = 64  # bytes that a vector may read past a table
 
 
 class Abilities(NamedTuple):
@@ -19,7 +21,6 @@ class Abilities(NamedTuple):
     chained: int
     most_floats: int
     most_doubles: int
-    most_scan_columns: int
 
 
 def records(struct: str, **fields: Any) -> Array:
@@ -31,9 +32,9 @@ def records(struct: str, **fields: Any) -> Array:
     return found
 
 
-def pieces_of(size: int, abilities: Abilities) -> int:
-    """How many `look_up` reads of a table of this size, rounded up to a power of two."""
-    return 1 << (max(size - 1, 0) // abilities.table_step).bit_length()
+def pieces_of(n_columns: int, step: int) -> int:
+    """In how many pieces of `step` bytes the kernels read a table of so many columns."""
+    return next(n for n in PIECES[step] if n * step >= n_columns)
 
 
 def for_look_up(tables: Array, abilities: Abilities) -> Array:

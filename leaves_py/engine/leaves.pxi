@@ -12,7 +12,7 @@ cdef struct Leaves:
     const int32_t* children  # NULL for oblivious trees
     const int32_t* leaf_id
     const void* value
-    Py_ssize_t width, n_outputs, n_splits
+    Py_ssize_t width, n_outputs
     bint wide  # float64 sums
     # Linear leaves, if `constant` is set.
     const double* constant
@@ -28,7 +28,13 @@ cdef struct Job:
     char* out     # at row `start`
     Py_ssize_t stride  # of `out`, in items
     double* values     # with linear leaves, the rows themselves; else room for one
+    float* floats      # room for a row
     char* scratch
+
+cdef struct Row:
+    const float* floats  # each used feature, rounded down; padded with anything
+    const double* values
+    bint rounded  # some value was; if not, `values` may be NULL
 
 
 cdef inline char* take(char** scratch, Py_ssize_t size) noexcept nogil:
@@ -47,10 +53,40 @@ cdef inline Job rows_of(const Job* job, Py_ssize_t first, Py_ssize_t most) noexc
     return rows
 
 
+cdef inline bint is_asked(const Job* job, Py_ssize_t tree) noexcept nogil:
+    return job.first_tree <= tree < job.end_tree
+
+
 cdef inline double* read_values(const Job* job, Py_ssize_t row) noexcept nogil:
     cdef double* values = job.values + (row * job.matrix.n_used if job.leaves.constant else 0)
     read_row(job.matrix, job.start + row, values)
     return values
+
+
+cdef inline size_t padded(size_t n) noexcept nogil:
+    """A loop over a row is quicker for a whole number of vectors."""
+    return (n + 15) & ~<size_t>15
+
+
+cdef inline Row read_floats(const Job* job, Py_ssize_t row, bint with_values) noexcept nogil:
+    cdef const Matrix* matrix = job.matrix
+    cdef float* floats = job.floats
+    cdef Row read = Row(floats, NULL, False)
+    if with_values or job.leaves.constant or matrix.indptr or matrix.columns or matrix.first.wide:
+        read.values = read_values(job, row)
+        read.rounded = round_down(matrix, read.values, matrix.n_used, NAN, floats)
+        return read
+    copy_row(<const float*>(matrix.first.data + (job.start + row) * matrix.first.stride), matrix, floats)
+    cdef double missing = matrix.missing, flush = matrix.flush
+    cdef size_t i
+    for i in range(padded(matrix.n_used) if flush or missing == missing else 0):
+        floats[i] = <float>by_rules(floats[i], missing, flush)
+    return read
+
+
+cdef inline int32_t number_of(const Leaves* leaves, Py_ssize_t tree, size_t leaf) noexcept nogil:
+    """The trainer's number for a leaf."""
+    return leaves.leaf_id[leaf] if leaves.leaf_id else leaf - leaves.leaf_starts[tree]
 
 
 cdef inline void add_vectors(real* sums, const Job* job, const uint32_t* leaf) noexcept nogil:
@@ -103,12 +139,12 @@ cdef inline void add_linear(double* sums, const Job* job, const uint32_t* leaf) 
 cdef void use_leaves(const Job* job, Py_ssize_t tree, const uint32_t* leaf) noexcept nogil:
     """`leaf` holds each row's leaf in one tree, numbered across the forest."""
     cdef const Leaves* leaves = job.leaves
-    cdef Py_ssize_t row, stride = job.stride, first = leaves.leaf_starts[tree], output = leaves.output[tree]
+    cdef Py_ssize_t row, stride = job.stride, output = leaves.output[tree]
     cdef int32_t* numbers = <int32_t*>job.out + tree - job.first_tree
     cdef double* sums = <double*>job.out + output
     if job.numbers:
         for row in range(job.n_rows):
-            numbers[row * stride] = leaves.leaf_id[leaf[row]] if leaves.leaf_id else leaf[row] - first
+            numbers[row * stride] = number_of(leaves, tree, leaf[row])
     elif leaves.constant:
         add_linear(sums, job, leaf)
     elif leaves.wide:
@@ -132,7 +168,6 @@ cdef int bind_leaves(Leaves* leaves, forest, terms) except -1:
     leaves.leaf_id = <const int32_t*>data_of(trees.leaf_id)
     leaves.value, leaves.wide = data_of(trees.value), trees.value.itemsize == 8
     leaves.width, leaves.n_outputs = trees.value.shape[1], forest.n_outputs
-    leaves.n_splits = len(trees.feature)
     if linear is not None:
         leaves.constant = <const double*>data_of(linear.constant)
         leaves.terms, leaves.padded_terms = terms_in(terms[0]), terms_in(terms[1])

@@ -1,5 +1,9 @@
 # Reads a block of rows (see blocks.py) and applies the trainer's rules (see `Reading`) to its values.
 
+ctypedef fused copied:
+    float
+    double
+
 cdef struct Column:
     const char* data
     Py_ssize_t stride
@@ -72,7 +76,30 @@ cdef inline Py_ssize_t used_at(const Matrix* matrix, int64_t entry) noexcept nog
     return matrix.used_numbers[feature] - 1 if feature < <size_t>matrix.n_columns else -1
 
 
-cdef inline void copy_row(const real* row, const Matrix* matrix, double* values) noexcept nogil:
+cdef inline bint round_down(const Matrix* matrix, const real* values, Py_ssize_t n, double missing,
+                            float* floats) noexcept nogil:
+    """Missing values become NaN. Says whether the search must look for ties."""
+    cdef double x
+    cdef float y, narrow_missing = missing if <float>missing == missing else NAN
+    cdef uint32_t* words = <uint32_t*>floats
+    cdef uint64_t lost = 0
+    cdef Py_ssize_t i
+    if real is double and not matrix.narrow:
+        for i in range(n):
+            x = values[i]
+            y = <float>x
+            lost |= double_bits(y) ^ double_bits(x)
+            words[i] = float_bits(y) + (2 * (float_bits(y) >> 31) - 1 if y > x else 0)
+        for i in range(n if missing == missing else 0):
+            words[i] |= -<uint32_t>(values[i] == missing)
+        return lost != 0
+    for i in range(n):
+        y = <float>values[i]
+        words[i] = float_bits(y) | -<uint32_t>(y == narrow_missing)
+    return False
+
+
+cdef inline void copy_row(const real* row, const Matrix* matrix, copied* values) noexcept nogil:
     cdef Py_ssize_t i, stride = matrix.column_stride, n = matrix.n_used
     cdef const int32_t* position = matrix.position
     if position:
@@ -109,6 +136,17 @@ cdef void read_row(const Matrix* matrix, Py_ssize_t row, double* values) noexcep
             values[i] = <float>values[i]
     for i in range(n):
         values[i] = by_rules(values[i], missing, flush)
+
+
+cdef double value_at(const Matrix* matrix, Py_ssize_t row, Py_ssize_t used) noexcept nogil:
+    if not matrix.indptr:
+        return as_read(matrix, cell_of(column_of(matrix, used), row))
+    cdef double x = matrix.absent
+    cdef int64_t entry
+    for entry in range(matrix.indptr[row], matrix.indptr[row + 1]):
+        if used_at(matrix, entry) == used:
+            x = cell_of(matrix.first, entry)
+    return as_read(matrix, x)
 
 
 cdef inline Py_ssize_t count_bounds(const double* bounds, Py_ssize_t n, double x) noexcept nogil:

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from leaves_py.engine import _plans
-from leaves_py.forest.arrays import Array, ranges
+from leaves_py.forest.arrays import Array, ranges, starts_of
 from leaves_py.forest.forest import Forest
 
 PAGE_BOUNDS = 254  # so that a byte holds every rank, and one more for NaN
@@ -38,7 +38,28 @@ def paged(used: Array, bounds: Array, most: int = PAGE_BOUNDS) -> Pages:
     return Pages(owner[opens], np.append(opens, len(owner)), bounds[first[order]], page[place], rank[place])
 
 
-def used_by(forest: Forest, splits: Array) -> Array:
+class Columns(NamedTuple):
+    """A *column* is a page with a rank for NaN. One serves a page if its splits agree on where among the
+    numbers NaN belongs; otherwise it has NaN lowest, and a second, after all pages, has it highest."""
+
+    page: Array
+    nan_rank: Array
+    number: Array  # of the column that each split tests
+
+
+def columns_of(pages: Pages, nan_left: Array) -> Columns:
+    """`pages` was made of the splits' thresholds."""
+    lowest, highest = np.zeros(len(pages.used), np.int64), np.full(len(pages.used), 255)
+    np.maximum.at(lowest, pages.page, pages.rank * ~nan_left)
+    np.minimum.at(highest, pages.page, np.where(nan_left, pages.rank - 1, 255))
+    torn = lowest > highest
+    seconds, n_pages = np.flatnonzero(torn), len(torn)
+    number = np.where(torn[pages.page] & ~nan_left, n_pages + starts_of(torn)[pages.page], pages.page)
+    nan_rank = np.append(lowest * ~torn, np.full(len(seconds), 255))
+    return Columns(np.append(np.arange(n_pages), seconds), nan_rank, number)
+
+
+def used_by(forest: Forest, splits: Array | slice) -> Array:
     """Each split's feature, as a place among the used features."""
     used: Array = forest.used_numbers[forest.trees.feature[splits]] - 1
     return used

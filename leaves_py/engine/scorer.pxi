@@ -1,7 +1,7 @@
 # One call from start to end: choose kernels, find scratch memory, and run block by block without the GIL.
 
 cdef enum Kernel:  # as in dispatch.py
-    WALK, SCAN, SWEEP
+    WALK, SCAN, SWEEP, LADDER, BROAD_LADDER, N_KERNELS
 
 cdef enum Want:  # as in forest/head.py
     RAW, PREDICTION, PROBABILITY, LEAF_NUMBERS
@@ -29,15 +29,17 @@ cdef struct Call:
 
 @cython.final
 cdef class Scorer:
-    """The kernels bound to one forest. `planner` supplies the plans of the scan and the sweep on demand."""
+    """The kernels bound to one forest. `planner` supplies the plans of all but the walk on demand."""
 
     cdef Leaves leaves
     cdef Walk walk
     cdef Scan scan
     cdef Sweep sweep
-    cdef Cost costs[3]
+    cdef Ladder ladders[2]
+    cdef Cost costs[<int>N_KERNELS]
     cdef double small_blocks[2]  # the sweep's cost for narrow planes, as shares of that for full ones
-    cdef bint planned[3]
+    cdef Kernel lone  # the cheapest for one row and all trees
+    cdef bint planned[<int>N_KERNELS]
     cdef Finish finishes[4]  # by `Want`
     cdef bint averages[4]
     cdef const void* weights
@@ -56,7 +58,7 @@ cdef class Scorer:
         self.reader, self.planner = Reader(forest.reading, forest.used_features), planner
         self.kept = [forest]
         bind_leaves(&self.leaves, forest, planner.terms)
-        bind_walk(&self.walk, planner.walk, len(forest.used_features))
+        bind_walk(&self.walk, planner.walk, forest)
         self.planned[<int>WALK] = True
         if forest.linear_model is not None:
             self.weights = data_of(forest.linear_model.weights)
@@ -65,16 +67,17 @@ cdef class Scorer:
         self.n_trees, self.n_rounds = len(forest.trees), forest.n_iterations
         self.default_rounds = forest.best_iterations or self.n_rounds
 
-        self.block_rows = planner.block_rows(None)
+        self.block_rows = planner.block_rows
+        self.small_blocks = planner.small_blocks
         for kernel, cost in enumerate(planner.first_costs()):
             self.set_cost(kernel, cost)
-        self.small_blocks = planner.small_blocks
         self.first_call_nanoseconds = planner.planning_nanoseconds
         self.quick_nanoseconds = [shared_seconds * 1e9, longest_seconds * 1e9]
         self.set_finishes(link, forest)
 
     cdef int set_cost(self, int kernel, cost) except -1:
         self.costs[kernel] = Cost(cost.block, cost.block_trees, cost.row, cost.row_trees)
+        self.lone = self.cheapest(1, 1)
         return 0
 
     cdef int set_finishes(self, link, forest) except -1:
@@ -101,18 +104,23 @@ cdef class Scorer:
         self.set_cost(kernel, cost)
         if plan is not None and kernel == SCAN:
             bind_scan(&self.scan, plan)
+        elif plan is not None and kernel == SWEEP:
+            self.kept.append(bind_sweep(&self.sweep, plan, self.leaves.split_starts[self.n_trees]))
         elif plan is not None:
-            self.kept.append(bind_sweep(&self.sweep, plan, self.leaves.n_splits))
-            self.block_rows = self.planner.block_rows(plan)
+            bind_ladder(&self.ladders[<int>kernel - <int>LADDER], plan)
+        self.block_rows = self.planner.block_rows
         self.planned[kernel] = True
 
     def prepare(self):
-        """Bind every plan that some call could use."""
+        """Bind the plan of every kernel that is the cheapest for some number of rows."""
+        cdef Py_ssize_t n_rows = 1
         self.first_call_nanoseconds = 0
-        cdef int kernel
-        for kernel in range(<int>SCAN, <int>SWEEP + 1):
-            if not self.planned[kernel] and self.costs[kernel].row < INFINITY:
-                self.plan(kernel)
+        while n_rows <= self.block_rows:
+            if self.planned[<int>self.cheapest(n_rows, 1)]:
+                n_rows += 1
+            else:
+                self.plan(self.cheapest(n_rows, 1))
+                n_rows = 1
 
     cdef inline double cost_of(self, Kernel kernel, Py_ssize_t n_rows, double share) noexcept:
         cdef const Cost* cost = &self.costs[<int>kernel]
@@ -122,15 +130,21 @@ cdef class Scorer:
         elif kernel == SWEEP and plane_width(n_rows) < 64:
             block *= self.small_blocks[plane_width(n_rows) // 32]
             n_rows = max(n_rows, PART_BYTES)
+        elif kernel >= LADDER:
+            n_rows += -n_rows & (group_rows(kernel == BROAD_LADDER) - 1)
         elif kernel == SCAN:  # the rows that are scanned alone
             block *= n_rows % SCAN_ROWS
         return block + max(n_rows, 1) * (cost.row + share * cost.row_trees)
 
     cdef inline Kernel cheapest(self, Py_ssize_t n_rows, double share) noexcept:
         cdef Kernel best = WALK
-        if self.cost_of(SCAN, n_rows, share) < self.cost_of(best, n_rows, share):
-            best = SCAN
-        return SWEEP if self.cost_of(SWEEP, n_rows, share) < self.cost_of(best, n_rows, share) else best
+        cdef double least = self.cost_of(WALK, n_rows, share), cost
+        cdef int kernel
+        for kernel in range(<int>SCAN, <int>N_KERNELS):
+            cost = self.cost_of(<Kernel>kernel, n_rows, share)
+            if cost < least:
+                best, least = <Kernel>kernel, cost
+        return best
 
     cdef inline void choose(self, Call* call, Py_ssize_t n_rows, double share) noexcept:
         cdef Py_ssize_t n_full = 0, rest = n_rows
@@ -138,7 +152,7 @@ cdef class Scorer:
             n_full = (n_rows - 1) // self.block_rows
             rest -= n_full * self.block_rows
         call.block_rows = min(n_rows, self.block_rows)
-        call.body = call.tail = self.cheapest(rest, share)
+        call.body = call.tail = self.lone if rest == 1 and share == 1 else self.cheapest(rest, share)
         call.nanoseconds = self.cost_of(call.tail, rest, share)
         if n_full:
             call.body = self.cheapest(self.block_rows, share)
@@ -180,6 +194,8 @@ cdef class Scorer:
     cdef inline Py_ssize_t room_of(self, Kernel kernel, Py_ssize_t n_rows) noexcept:
         if kernel == SWEEP:
             return sweep_room(&self.sweep, &self.walk, n_rows)
+        if kernel >= LADDER:
+            return ladder_room(&self.ladders[<int>kernel - <int>LADDER], n_rows)
         return scan_room(&self.scan, &self.walk, n_rows) if kernel == SCAN else walk_room(&self.walk, n_rows)
 
     cdef inline char* take_room(self, Call* call, char* scratch) noexcept nogil:
@@ -188,6 +204,7 @@ cdef class Scorer:
         cdef char* sums = take(&scratch, 8 * n_sums)
         cdef Py_ssize_t n_rows = call.block_rows if self.leaves.constant else 1
         call.job.values = <double*>take(&scratch, n_rows * self.walk.n_used * 8)
+        call.job.floats = <float*>take(&scratch, self.walk.n_used * 4)
         call.job.scratch = scratch
         return sums
 
@@ -212,6 +229,8 @@ cdef class Scorer:
                 run_linear(<const float*>self.weights, <const float*>self.bias, &job)
             elif kernel == SWEEP:
                 run_sweep(&self.sweep, &self.walk, &job)
+            elif kernel >= LADDER:
+                run_ladder(&self.ladders[<int>kernel - <int>LADDER], &job)
             elif kernel == SCAN:
                 run_scan(&self.scan, &self.walk, &job)
             else:
@@ -287,7 +306,7 @@ cdef class Scorer:
         cdef cnp.ndarray array = <cnp.ndarray>X
         cdef Call call
         cdef int n_axes = cnp.PyArray_NDIM(array)
-        cdef Py_ssize_t n_columns = self.walk.n_used if compact else self.reader.rules.n_columns
+        cdef Py_ssize_t n_columns = self.reader.rules.n_used if compact else self.reader.rules.n_columns
         if not 1 <= n_axes <= 2 or cnp.PyArray_DIM(array, n_axes - 1) != n_columns:
             return None
         self.reader.open_array(&call.matrix, array, compact)

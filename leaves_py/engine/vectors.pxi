@@ -45,7 +45,7 @@ cdef inline void add_pairs(const Coded* coded, const Job* job, int size, int ite
         first, left = first + span, left - span
 
 
-cdef void add_coded(const Coded* coded, const Job* job) noexcept nogil:
+cdef apart add_coded(const Coded* coded, const Job* job) noexcept nogil:
     """The leaves take at least SHORTEST_VECTOR bytes."""
     if job.leaves.wide and job.leaves.width > 4 and PART_BYTES >= 32:
         add_pairs(coded, job, 32, 8)

@@ -6,7 +6,6 @@
 #define CHAINED 1
 #define MOST_FLOATS 64
 #define MOST_DOUBLES 16
-#define MOST_SCAN_COLUMNS 128
 #define FAST_CHOOSE 0
 
 typedef part flags;
@@ -35,6 +34,9 @@ OP part deal(part codes, int width) {
     if (width == 4) return (part)_mm256_permutevar8x32_epi32((ints)codes, _mm256_setr_epi32(0, 2, 4, 6, 1, 3, 5, 7));
     return (part)_mm256_permute4x64_epi64(_mm256_shuffle_epi8((ints)codes, pairs), 0xD8);
 }
+
+OP part shuffled(part table, part index) { return (part)_mm256_shuffle_epi8((ints)table, (ints)index); }
+OP part less_a_lane(part index) { return (part)_mm256_subs_epi8((ints)index, _mm256_set1_epi8(16)); }
 
 /* A shuffle gives zero once its index has gone negative, so the XOR of the pieces telescopes. */
 OP part look_up(const uint8_t *table, int size, part index) {
@@ -65,6 +67,9 @@ OP flags above(part a, part b) { return (flags)_mm256_cmpgt_epi8((ints)a, (ints)
 OP flags equal(part a, part b) { return (flags)_mm256_cmpeq_epi8((ints)a, (ints)b); }
 OP flags equal_among(flags among, part a, part b) { return among & equal(a, b); }
 OP part where(flags chosen, part yes, part no) { return (part)_mm256_blendv_epi8((ints)no, (ints)yes, (ints)chosen); }
+OP part pick(flags chosen, const part *table, part index, part others, int whole) {
+    return others | (part)_mm256_shuffle_epi8((ints)*table, (ints)(index | ~chosen));
+}
 
 OP flags flipped(flags some, const uint8_t *bits) {
     part bit = (part)_mm256_set1_epi64x(0x8040201008040201);
@@ -73,13 +78,11 @@ OP flags flipped(flags some, const uint8_t *bits) {
 }
 OP uint64_t bits_of(flags chosen) { return (uint32_t)_mm256_movemask_epi8((ints)chosen); }
 
-OP ints passed8(const double *bounds, __m256d x) {
-    return _mm256_packs_epi32((ints)_mm256_cmp_pd(x, _mm256_loadu_pd(bounds), _CMP_GE_OQ),
-                              (ints)_mm256_cmp_pd(x, _mm256_loadu_pd(bounds + 4), _CMP_GE_OQ));
+OP ints passed8(const float *bounds, float x) {
+    return (ints)_mm256_cmp_ps(_mm256_set1_ps(x), _mm256_loadu_ps(bounds), _CMP_GE_OQ);
 }
-OP int count16(const double *bounds, double x) {
-    __m256d all = _mm256_set1_pd(x);
-    return __builtin_popcount(_mm256_movemask_epi8(_mm256_packs_epi16(passed8(bounds, all), passed8(bounds + 8, all)))) >> 1;
+OP int count16(const float *bounds, float x) {
+    return __builtin_popcount(_mm256_movemask_epi8(_mm256_packs_epi32(passed8(bounds, x), passed8(bounds + 8, x)))) >> 1;
 }
 
 OP part multiply_add(part a, part b, part c, int width) {

@@ -6,7 +6,6 @@
 #define CHAINED 0
 #define MOST_FLOATS 256
 #define MOST_DOUBLES 256
-#define MOST_SCAN_COLUMNS 256
 #define FAST_CHOOSE 1
 
 typedef __mmask64 flags;
@@ -50,8 +49,13 @@ OP part look_up(const uint8_t *table, int size, part index) {
     ints i = (ints)index;
     if (size <= 64) return (part)_mm512_permutexvar_epi8(i, _mm512_loadu_si512(table));
     if (size <= 128) return (part)look_up128(table, i);
-    return (part)_mm512_mask_blend_epi8(_mm512_movepi8_mask(i), look_up128(table, i), look_up128(table + 128, i));
+    flags high = _mm512_movepi8_mask(i);
+    i = _mm512_mask2_permutex2var_epi8(_mm512_loadu_si512(table), i, _knot_mask64(high), _mm512_loadu_si512(table + 64));
+    return (part)_mm512_mask2_permutex2var_epi8(_mm512_loadu_si512(table + 128), i, high, _mm512_loadu_si512(table + 192));
 }
+
+OP part shuffled(part table, part index) { return (part)_mm512_shuffle_epi8((ints)table, (ints)index); }
+OP part less_a_lane(part index) { return (part)_mm512_subs_epi8((ints)index, _mm512_set1_epi8(16)); }
 
 /* The highest bytes that differ decide. */
 OP part search_step(part rank, const part *key, const part *pivot, part *apart) {
@@ -71,14 +75,16 @@ OP part where(flags chosen, part yes, part no) {
     SETTLE(yes); /* a masked load would wait for its mask */
     return (part)_mm512_mask_mov_epi8((ints)no, chosen, (ints)yes);
 }
+OP part pick(flags chosen, const part *table, part index, part others, int whole) {
+    if (whole) return (part)_mm512_mask2_permutex2var_epi8((ints)table[0], (ints)others, chosen, (ints)table[1]);
+    return (part)_mm512_mask_shuffle_epi8((ints)others, chosen, (ints)*table, (ints)index);
+}
 
 OP flags flipped(flags some, const uint8_t *bits) { return _kxor_mask64(some, *(const flags *)bits); }
 OP uint64_t bits_of(flags chosen) { return chosen; }
 
-OP int count16(const double *bounds, double x) {
-    __m512d all = _mm512_set1_pd(x);
-    return __builtin_popcount(_mm512_kunpackb(_mm512_cmp_pd_mask(all, _mm512_loadu_pd(bounds), _CMP_GE_OQ),
-                                              _mm512_cmp_pd_mask(all, _mm512_loadu_pd(bounds + 8), _CMP_GE_OQ)));
+OP int count16(const float *bounds, float x) {
+    return __builtin_popcount(_mm512_cmp_ps_mask(_mm512_set1_ps(x), _mm512_loadu_ps(bounds), _CMP_GE_OQ));
 }
 
 OP part multiply_add(part a, part b, part c, int width) {

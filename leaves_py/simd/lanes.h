@@ -28,6 +28,7 @@
 #define PARTS (64 / PART_BYTES) /* of a plane of 512 rows */
 typedef uint64_t part __attribute__((vector_size(PART_BYTES)));
 typedef part loose_part __attribute__((aligned(1)));
+typedef uint8_t part_bytes __attribute__((vector_size(PART_BYTES)));
 typedef int32_t part_ints __attribute__((vector_size(PART_BYTES)));
 typedef float part_floats __attribute__((vector_size(PART_BYTES)));
 typedef double part_doubles __attribute__((vector_size(PART_BYTES)));
@@ -43,21 +44,27 @@ typedef double part_doubles __attribute__((vector_size(PART_BYTES)));
 #endif
 
 OP part filled(uint64_t word) { return (part){0} + word; }
+OP part bytes_of(uint8_t byte) { return (part)((part_bytes){0} + byte); }
 OP part settled(part vector) { SETTLE(vector); return vector; }
 OP part add_reals(part a, part b, int width) {
     return width == 4 ? (part)((part_floats)a + (part_floats)b) : (part)((part_doubles)a + (part_doubles)b);
+}
+OP part nans_in(part floats) { return (part)((part_floats)floats != (part_floats)floats); }
+OP part count_passed(part counts, part bounds, part floats) {
+    return (part)((part_ints)counts - ((part_floats)bounds <= (part_floats)floats));
 }
 
 /* Unsigned keys in the order of their floats, with -0 below +0 and all ones for NaN. Where they are to be
    sliced, each byte is signed instead. */
 OP part keys_of(part floats) {
-    part_ints bits = (part_ints)floats, is_nan = (part_floats)floats != (part_floats)floats;
+    part_ints bits = (part_ints)floats, is_nan = (part_ints)nans_in(floats);
     return (part)(((bits ^ (bits >> 31 | INT32_MIN)) | is_nan) ^ (int32_t)(SHUFFLES ? 0x80808080 : 0));
 }
 
 /* Stops the compiler from loading the pieces of a word one by one. */
 OP uint64_t in_register(uint64_t word) { __asm__("" : "+r"(word)); return word; }
 
+#define seldom(condition) __builtin_expect(condition, 0)
 OP void prefetch(const void *address) { __builtin_prefetch(address); }
 OP void prefetch_far(const void *address) { __builtin_prefetch(address, 0, 2); }
 OP int trailing_zeros(uint64_t word) { return __builtin_ctzll(word); }

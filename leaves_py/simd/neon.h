@@ -6,7 +6,6 @@
 #define CHAINED 0
 #define MOST_FLOATS 64
 #define MOST_DOUBLES 32
-#define MOST_SCAN_COLUMNS 128
 #define FAST_CHOOSE 1
 
 typedef part flags;
@@ -41,6 +40,9 @@ OP part look_up(const uint8_t *table, int size, part index) {
     return (part)found;
 }
 
+OP part shuffled(part table, part index) { return (part)vqtbl1q_u8((bytes)table, (bytes)index & 0x8F); }
+OP part less_a_lane(part index) { return (part)vqsubq_s8((int8x16_t)index, vdupq_n_s8(16)); }
+
 /* A byte decides by being greater, or by being equal where the lower bytes were greater (-1). */
 OP part search_step(part rank, const part *key, const part *pivot, part *apart) {
     bytes greater = vcgtq_s8((int8x16_t)key[0], (int8x16_t)pivot[0]);
@@ -57,6 +59,9 @@ OP flags above(part a, part b) { return (flags)vcgtq_s8((int8x16_t)a, (int8x16_t
 OP flags equal(part a, part b) { return (flags)vceqq_u8((bytes)a, (bytes)b); }
 OP flags equal_among(flags among, part a, part b) { return among & equal(a, b); }
 OP part where(flags chosen, part yes, part no) { return choose(chosen, yes, no); }
+OP part pick(flags chosen, const part *table, part index, part others, int whole) {
+    return (part)vqtbx1q_u8((bytes)others, (bytes)*table, (bytes)(index | ~chosen));
+}
 
 OP flags flipped(flags some, const uint8_t *bits) {
     return some ^ (flags)vtstq_u8(vcombine_u8(vld1_dup_u8(bits), vld1_dup_u8(bits + 1)), OWN_BIT);
@@ -66,10 +71,10 @@ OP uint64_t bits_of(flags chosen) {
     return vaddvq_u16((uint16x8_t)vzip1q_u8(own, vextq_u8(own, own, 8)));
 }
 
-OP int count16(const double *bounds, double x) {
-    uint64x2_t count = vdupq_n_u64(0);
-    for (int i = 0; i < 16; i += 2) count = vsubq_u64(count, vcleq_f64(vld1q_f64(bounds + i), vdupq_n_f64(x)));
-    return vaddvq_u64(count);
+OP int count16(const float *bounds, float x) {
+    uint32x4_t count = vdupq_n_u32(0);
+    for (int i = 0; i < 16; i += 4) count = vsubq_u32(count, vcleq_f32(vld1q_f32(bounds + i), vdupq_n_f32(x)));
+    return vaddvq_u32(count);
 }
 
 OP part multiply_add(part a, part b, part c, int width) {

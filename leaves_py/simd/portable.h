@@ -8,7 +8,6 @@
 #define CHAINED 0            /* whether it wants each piece XORed with the one before, anew at entry 128 */
 #define MOST_FLOATS 0        /* the most float32 leaves of a tree for which `look_up` beats loads */
 #define MOST_DOUBLES 0       /* the same for float64 */
-#define MOST_SCAN_COLUMNS 0  /* 0, 128 or 256 */
 #define FAST_CHOOSE 0        /* whether `choose` is one instruction */
 
 typedef int8_t bytes __attribute__((vector_size(PART_BYTES)));
@@ -37,6 +36,10 @@ OP part deal(part codes, int width) { return codes; }
    any address, and can be read up to a multiple of TABLE_STEP, or of 128 if `size` is above 128. */
 OP part look_up(const uint8_t *table, int size, part index) { EACH_BYTE(table[(uint8_t)((bytes)index)[i]]); }
 
+/* Each lane has its own table. An index gives zero if it is negative, and else counts by its low four bits. */
+OP part shuffled(part table, part index) { EACH_BYTE(((bytes)index)[i] < 0 ? 0 : ((bytes)table)[((bytes)index)[i] & 15]); }
+OP part less_a_lane(part index) { EACH_BYTE(((bytes)index)[i] < -112 ? -128 : ((bytes)index)[i] - 16); }
+
 /* 2 * rank + (key > pivot). Those are four vectors of signed bytes each, the least significant first.
    If `apart` is given, its byte becomes zero where they are equal, and elsewhere stays zero or not, as it was. */
 OP part search_step(part rank, const part *key, const part *pivot, part *apart) {
@@ -54,6 +57,13 @@ OP flags equal(part a, part b) { return (flags)((bytes)a == (bytes)b); }
 OP flags equal_among(flags among, part a, part b) { return among & equal(a, b); }
 OP part where(flags chosen, part yes, part no) { return choose(chosen, yes, no); }
 
+
+/* table[index] where chosen, each lane having its own table; elsewhere `others`, which is 0 where chosen.
+   `whole` is for sets with a TABLE_STEP of 64: two vectors are then one table, and `others` holds the index. */
+OP part pick(flags chosen, const part *table, part index, part others, int whole) {
+    EACH_BYTE(((bytes)chosen)[i] ? (*(const bytes *)table)[((bytes)index)[i]] : ((bytes)others)[i]);
+}
+
 /* Flag i answers to bit i. */
 OP flags flipped(flags some, const uint8_t *bits) { EACH_BYTE(((bytes)some)[i] ^ -(bits[i / 8] >> i % 8 & 1)); }
 OP uint64_t bits_of(flags chosen) {
@@ -63,7 +73,7 @@ OP uint64_t bits_of(flags chosen) {
 }
 
 /* How many of 16 boundaries are at or below x. None is if either is NaN. */
-OP int count16(const double *bounds, double x) {
+OP int count16(const float *bounds, float x) {
     int count = 0;
     for (int i = 0; i < 16; i++) count += bounds[i] <= x;
     return count;

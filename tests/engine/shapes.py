@@ -27,7 +27,7 @@ SHAPES = {
     "200 columns": {"sizes": (60,) * 10, "n_features": 120},
     "NaN by masks": {"sizes": (100,) * 10, "n_features": 200},
     "NaN by masks, and sets": {"sizes": (100,) * 10, "n_features": 200, "set_share": 0.1},
-    "too wide to scan": {"sizes": (100,) * 10, "n_features": 400},
+    "too wide to scan": {"sizes": (20,) * 50, "n_features": 400},
     "outputs": {"sizes": (9, 30, 0) * 14, "n_outputs": 3, "dtype": f32},
     "outputs, large trees": {"sizes": (300, 9, 9) * 3, "n_outputs": 2},
     "vector leaves": {"n_outputs": 5, "width": 5, "dtype": f32},
@@ -63,6 +63,14 @@ SHAPES = {
     "long vector leaves": {"sizes": (5, 300), "n_outputs": 130, "width": 130, "dtype": f32},
     "few sets": FEW_SETS,
     "few sets, float": FEW_SETS | {"dtype": f32},
+    "crowded thresholds": {"sizes": (40, 700, 300), "n_thresholds": 400, "spread": 1e-6},
+    "crowded thresholds, oblivious": {"growth": "oblivious", "sizes": (6, 4) * 5, "spread": 1e-7},
+    "crowded thresholds and sets": {"sizes": (40, 300), "spread": 1e-7, "set_share": 0.3},
+    "zero is missing, but not what is flushed to it": {"missing": 0.0, "flush": float(f32(1e-35))},
+    "NaN as a number": {"sizes": (60,) * 10, "n_features": 40, "n_thresholds": 100, "nan_as": 0.3},
+    "150 columns": {"sizes": (60,) * 20, "n_features": 150, "nan_as": 0.0},
+    "wide levels": {"sizes": (2047, 3, 1500), "growth": "level", "dtype": f32, "n_outputs": 2},
+    "too wide a level": {"sizes": (4095,), "growth": "level"},
 }
 
 

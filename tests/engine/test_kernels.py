@@ -1,5 +1,7 @@
 """Every kernel, on every instruction set, gives the bits of the plain NumPy walk."""
 
+import dataclasses
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -7,25 +9,27 @@ import scipy.sparse
 from numpy.testing import assert_array_equal
 
 from leaves_py import Model
-from leaves_py.engine.walk.plan import walk_plan
+from leaves_py.engine.walk import plan
 from tests import reference
 from tests.engine.shapes import SHAPES, case, kernels_run, scores
 from tests.forests import probing_rows, random_ensemble
 
 SPLITLESS = {"no trees", "stumps only"}
+OBLIVIOUS = {shape for shape, options in SHAPES.items() if options.get("growth") == "oblivious"}
+WITH_SETS = {shape for shape, options in SHAPES.items() if "set_share" in options}
+UNCLIMBED = SPLITLESS | OBLIVIOUS | WITH_SETS | {"NaN by masks", "too wide to scan"}
 DECLINED = {
     "walk": set(),
     "sweep": SPLITLESS,
     "scan": SPLITLESS | {"too wide to scan", "oblivious", "oblivious vectors"},
+    "ladder": UNCLIMBED | {"too wide a level"},
+    "broad ladder": UNCLIMBED,
 }
-OVER_128_COLUMNS = {"NaN by masks", "NaN by masks, and sets"}
 
 
 def assert_forced_kernel_ran(route, shape, model):
-    instruction_set, kernel = route
-    declines = shape in DECLINED[kernel]
-    declines |= kernel == "scan" and instruction_set != "avx512" and shape in OVER_128_COLUMNS
-    assert kernels_run(model) == {"walk" if declines else kernel}
+    kernel = route[1]
+    assert kernels_run(model) == {"walk" if shape in DECLINED[kernel] else kernel}
 
 
 @pytest.mark.parametrize("shape", SHAPES)
@@ -68,7 +72,7 @@ def test_rows_of_any_width(route, n_features):
     assert kernels_run(model) == {route[1]}
 
 
-@pytest.mark.parametrize("shape", ["double", "sets", "forest", "few of many columns"])
+@pytest.mark.parametrize("shape", ["double", "sets", "forest", "few of many columns", "crowded thresholds"])
 def test_compressed_rows(route, shape):
     ensemble, ((X, _, _), _) = case(shape)
     model, absent = Model(ensemble), np.random.default_rng(0).random(X.shape) < 0.6
@@ -90,6 +94,36 @@ def test_ranges_of_rounds(route, shape):
 
 @pytest.mark.parametrize("shape", ["few sets", "few sets, float"])
 def test_a_few_sets_in_deep_trees_need_no_bitsets(shape):
-    plan = walk_plan(case(shape)[0].forest)
-    assert plan.sets is None
-    assert len(plan.set_features) > 8
+    walk = plan.walk_plan(case(shape)[0].forest)
+    assert walk.sets is None
+    assert len(walk.set_features) > 8
+
+
+@pytest.mark.parametrize("shape", ["forest", "forest with sets", "crowded thresholds"])
+def test_children_too_far_for_a_link(route, shape, monkeypatch):
+    monkeypatch.setattr(plan, "LINK_BITS", 10)
+    ensemble, inputs = case(shape)
+    model = Model(ensemble)
+    for X, raw, leaves in inputs:
+        assert_array_equal(scores(model, X), raw)
+        assert_array_equal(scores(model, X[:1]), raw[:1])
+        assert_array_equal(model.predict_leaf(X), leaves)
+    assert plan.walk_plan(ensemble.forest).far is not None
+
+
+@pytest.mark.parametrize("width", [1, 3])
+def test_a_forest_lists_each_value_once(route, width):
+    ensemble = random_ensemble(0, sizes=(700, 400), n_outputs=width, width=width, average="raw")
+    trees = ensemble.forest.trees
+    ensemble = ensemble.changed(trees=dataclasses.replace(trees, value=1.0 * (trees.value > 0)))
+    X = probing_rows(ensemble, 300)
+    assert_array_equal(scores(Model(ensemble), X), reference.raw_scores(ensemble, X))
+    assert len(plan.walk_plan(ensemble.forest).values) == 2**width
+
+
+@pytest.mark.parametrize("shape", ["outputs", "wide levels", "linear leaves"])
+def test_calls_of_many_blocks(route, shape):
+    ensemble, ((X, raw, _), _) = case(shape)
+    model, order = Model(ensemble), np.random.default_rng(0).integers(700, size=4500)
+    assert_array_equal(scores(model, X[order], threads=1), raw[order])
+    assert_forced_kernel_ran(route, shape, model)

@@ -44,7 +44,7 @@ def test_stages(sweeps, shape, monkeypatch):
 @pytest.mark.parametrize("shape", LARGE)
 def test_crowns_of_any_size_over_long_spans(sweeps, shape, most, monkeypatch):
     ensemble, inputs = case(shape)
-    monkeypatch.setattr(Costs, "cheapest_crown", lambda *_: most)
+    monkeypatch.setattr(Costs, "swept_crown", lambda *_: most)
     model, order = Model(ensemble), np.random.default_rng(0).integers(700, size=4500)
     for X, raw, leaves in inputs:
         assert_array_equal(scores(model, X[order], threads=1), raw[order])
@@ -64,7 +64,7 @@ def test_tiny_values_are_flushed_only_where_the_trainer_does(sweeps):
 
 
 def test_scratch_memory_does_not_grow_with_the_rows(sweeps, monkeypatch):
-    monkeypatch.setattr(Costs, "cheapest_crown", lambda *_: 255)
+    monkeypatch.setattr(Costs, "swept_crown", lambda *_: 255)
     ensemble, ((X, _, _), _) = case("forest of one output")
     model, X = Model(ensemble), np.tile(X, (100, 1))
     out = np.empty(len(X))

@@ -8,18 +8,17 @@
 # feature. In an oblivious tree, a node that goes right adds its bit to the byte.
 # Nearly perfect trees are padded to perfect ones, whose byte is the path so far. That selects one of each
 # level's slots, so ranks are looked up once a level.
-# A column ranks NaN lowest or highest; where two columns a page would be too many, masks turn NaN too.
+# A column has a rank for NaN (see `Columns`); where two columns a page would be too many, masks turn NaN too.
 
 cdef enum:
     SCAN_ROWS = 4  # scanned together, so that a slot is loaded once for all
-    SCAN_BOUNDS = COARSE_BOUNDS + 256  # of a column
 
 cdef enum Tested:
     PLAIN, WITH_FLIPS, OBLIVIOUS, PERFECT
 
 cdef struct Scan:
-    const ScanColumn* columns
-    const double* bounds
+    RowRanker thresholds, sets
+    const int64_t* first_flips  # by column of sets: its row of masks for NaN; those for its ranks follow
     const int32_t* slot_starts  # by group of trees
     const part* slots
     const part* flips
@@ -29,41 +28,30 @@ cdef struct Scan:
     const uint32_t* exits  # by byte, nodes of the walk; NULL for oblivious trees, whose bytes are leaves
     const void* values     # by byte
     const int32_t* numbers  # by byte, the trainer's number of the leaf
-    Py_ssize_t n_ranked, n_columns, n_groups
+    Py_ssize_t n_nan_rows  # of masks for the columns of thresholds: one each, or none
+    Py_ssize_t n_pieces, n_groups
     Py_ssize_t flip_parts  # in a row of masks
     bint descends, perfect
 
 cdef struct ScanRoom:
+    float* floats  # by column
+    uint8_t* set_ranks
     uint8_t* ranks
     part* flips
     part* lanes  # by row and then group
-    Pairs pairs
+    Descent descent
 
 
 cdef inline ScanRoom take_scan_room(char** scratch, const Scan* scan, const Walk* walk,
                                     Py_ssize_t n_rows) noexcept nogil:
     cdef ScanRoom room
-    room.ranks = <uint8_t*>take(scratch, n_rows * MOST_SCAN_COLUMNS)
+    room.floats = <float*>take(scratch, 8 * padded(max(scan.thresholds.n_columns, scan.sets.n_columns)))
+    room.set_ranks = <uint8_t*>take(scratch, scan.sets.n_columns)
+    room.ranks = <uint8_t*>take(scratch, n_rows * MOST_COLUMNS)
     room.flips = <part*>take(scratch, n_rows * scan.flip_parts * PART_BYTES)
     room.lanes = <part*>take(scratch, (n_rows * scan.n_groups + SCAN_ROWS) * PART_BYTES)
-    room.pairs = take_pairs(scratch, walk, n_rows * scan.descends)
+    room.descent = take_descent(scratch, walk, n_rows * scan.descends)
     return room
-
-
-cdef inline int scan_size(const Scan* scan) noexcept nogil:
-    """Of a row's table of ranks."""
-    cdef int size = TABLE_STEP
-    while size < scan.n_ranked:
-        size *= 2
-    return size
-
-
-cdef inline int scan_rank(const Scan* scan, Py_ssize_t column, double x) noexcept nogil:
-    cdef const double* bounds = scan.bounds + column * SCAN_BOUNDS
-    if scan.columns[column].n_searches == 1:
-        return count16(bounds + COARSE_BOUNDS, x)
-    cdef int coarse = 16 * count16(bounds, x)
-    return coarse + count16(bounds + COARSE_BOUNDS + coarse, x)
 
 
 cdef inline void flip(const Scan* scan, Py_ssize_t row, part* flips, bint first) noexcept nogil:
@@ -73,29 +61,24 @@ cdef inline void flip(const Scan* scan, Py_ssize_t row, part* flips, bint first)
         flips[j] = masks[j] if first else flips[j] ^ masks[j]
 
 
-cdef void rank_row(const Scan* scan, const double* values, uint8_t* ranks, part* flips) noexcept nogil:
-    cdef const ScanColumn* columns = scan.columns
-    cdef Py_ssize_t i, j, n_ranked = scan.n_ranked
-    cdef int rank = 0
-    cdef double x
-    for i in range(n_ranked):
-        x = values[columns[i].used]
-        if columns[i].n_searches:
-            rank = scan_rank(scan, i, x)
-        ranks[i] = (rank | (columns[i].nan_rank & -(x != x))) ^ 0x80  # compared as signed
+cdef apart rank_row(const Scan* scan, const Row* row, const ScanRoom* room, uint8_t* ranks,
+                    part* flips) noexcept nogil:
+    cdef float* x = room.floats
+    cdef Py_ssize_t i, j
+    if scan.sets.n_columns:
+        rank_one_row(&scan.sets, row, x, room.set_ranks)
+    elif scan.n_nan_rows:
+        memset(flips, 0, scan.flip_parts * PART_BYTES)
+    for i in range(scan.sets.n_columns):
+        flip(scan, scan.first_flips[i] + (x[i] == x[i]) + (room.set_ranks[i] ^ 0x80), flips, i == 0)
+    rank_one_row(&scan.thresholds, row, x, ranks)
+    for i in range(scan.n_nan_rows):
+        if x[i] != x[i]:
+            flip(scan, i, flips, False)
     if CHAINED:
-        for i in range(scan_size(scan) // TABLE_STEP - 1, 0, -1):
-            for j in range(TABLE_STEP):
+        for i in range(scan.n_pieces - 1, 0, -1):
+            for j in range(TABLE_STEP if i & 7 else 0):
                 ranks[i * TABLE_STEP + j] ^= ranks[(i - 1) * TABLE_STEP + j]
-    for i in range(n_ranked, scan.n_columns):
-        x = values[columns[i].used]
-        flip(scan, columns[i].nan_flip + (x == x) + scan_rank(scan, i, x), flips, i == n_ranked)
-    if n_ranked and columns[0].nan_flip >= 0:
-        if n_ranked == scan.n_columns:
-            memset(flips, 0, scan.flip_parts * PART_BYTES)
-        for i in range(n_ranked):
-            if values[columns[i].used] != values[columns[i].used]:
-                flip(scan, columns[i].nan_flip, flips, False)
 
 
 cdef inline part scan_slot(const part* slots, const part* flips, Py_ssize_t slot, const uint8_t* ranks,
@@ -125,7 +108,7 @@ cdef inline void scan_levels(const Scan* scan, Py_ssize_t group, const uint8_t* 
     cdef int j
     for j in range(n_rows):
         path[j], column[j], limit[j] = filled(0), slots[0], slots[1]
-        right[j] = above(look_up(ranks + MOST_SCAN_COLUMNS * j, size, column[j]), limit[j])
+        right[j] = above(look_up(ranks + MOST_COLUMNS * j, size, column[j]), limit[j])
     slots += 2
     while slots < end:
         parent = filled(0)
@@ -137,7 +120,7 @@ cdef inline void scan_levels(const Scan* scan, Py_ssize_t group, const uint8_t* 
             parent, slots = parent + one, slots + 4
         for j in range(n_rows):
             path[j] = where(right[j], path[j] + path[j] + one, path[j] + path[j])
-            right[j] = above(look_up(ranks + MOST_SCAN_COLUMNS * j, size, column[j]), limit[j])
+            right[j] = above(look_up(ranks + MOST_COLUMNS * j, size, column[j]), limit[j])
         n_parents *= 2
     for j in range(n_rows):
         lanes[j * scan.n_groups] = where(right[j], path[j] + path[j] + one, path[j] + path[j])
@@ -148,7 +131,7 @@ cdef inline void scan_perfect(const Scan* scan, const ScanRoom* room, int n_rows
     cdef Py_ssize_t group, i
     for group in range(scan.n_groups):
         for i in range(n_rows // together):
-            scan_levels(scan, group, room.ranks + MOST_SCAN_COLUMNS * together * i, size,
+            scan_levels(scan, group, room.ranks + MOST_COLUMNS * together * i, size,
                         room.lanes + together * i * scan.n_groups + group, together)
 
 
@@ -162,7 +145,7 @@ cdef inline void scan_groups(const Scan* scan, const ScanRoom* room, int n_rows,
     cdef const int32_t* starts = scan.slot_starts  # padded with empty groups
     cdef const part* slots = scan.slots
     cdef Py_ssize_t group = 0, slot
-    cdef int j, k, pitch = MOST_SCAN_COLUMNS // PART_BYTES
+    cdef int j, k, pitch = MOST_COLUMNS // PART_BYTES
     if tested == PERFECT:
         scan_perfect(scan, room, n_rows, size)
         return
@@ -178,7 +161,7 @@ cdef inline void scan_groups(const Scan* scan, const ScanRoom* room, int n_rows,
             for j in range(SCAN_ROWS):
                 if n_rows > 1:
                     lanes[j] = scan_slot(slots, room.flips + j * scan.flip_parts, starts[group] + slot,
-                                         ranks + MOST_SCAN_COLUMNS * j, size, lanes[j], turn, tested)
+                                         ranks + MOST_COLUMNS * j, size, lanes[j], turn, tested)
                 elif slot < starts[group + j + 1] - starts[group + j]:
                     lanes[j] = scan_slot(slots, room.flips, starts[group + j] + slot, ranks, size, lanes[j],
                                          turn, tested)
@@ -188,16 +171,23 @@ cdef inline void scan_groups(const Scan* scan, const ScanRoom* room, int n_rows,
 
 
 cdef inline void scan_sized(const Scan* scan, const ScanRoom* room, int n_rows, Tested tested) noexcept nogil:
-    if TABLE_STEP <= 16 and scan.n_ranked <= 16:
-        scan_groups(scan, room, n_rows, 16, tested)
-    elif TABLE_STEP <= 32 and scan.n_ranked <= 32:
-        scan_groups(scan, room, n_rows, 32, tested)
-    elif scan.n_ranked <= 64:
-        scan_groups(scan, room, n_rows, 64, tested)
-    elif MOST_SCAN_COLUMNS <= 128 or scan.n_ranked <= 128:
-        scan_groups(scan, room, n_rows, 128, tested)
+    """See PIECES, in layout.py."""
+    if scan.n_pieces == 1:
+        scan_groups(scan, room, n_rows, TABLE_STEP, tested)
+    elif scan.n_pieces == 2:
+        scan_groups(scan, room, n_rows, 2 * TABLE_STEP, tested)
+    elif TABLE_STEP == LANE and scan.n_pieces == 3:
+        scan_groups(scan, room, n_rows, 3 * TABLE_STEP, tested)
+    elif TABLE_STEP > LANE or scan.n_pieces == 4:
+        scan_groups(scan, room, n_rows, 4 * TABLE_STEP, tested)
+    elif scan.n_pieces == 6:
+        scan_groups(scan, room, n_rows, 6 * LANE, tested)
+    elif scan.n_pieces == 8:
+        scan_groups(scan, room, n_rows, 8 * LANE, tested)
+    elif scan.n_pieces == 12:
+        scan_groups(scan, room, n_rows, 12 * LANE, tested)
     else:
-        scan_groups(scan, room, n_rows, 256, tested)
+        scan_groups(scan, room, n_rows, 16 * LANE, tested)
 
 
 cdef inline void add_exits(real* sums, const Scan* scan, const Job* job, const uint8_t* lanes,
@@ -253,40 +243,45 @@ cdef void write_exits(const Scan* scan, const Job* job, const uint8_t* lanes) no
         out, lanes = out + n_trees, lanes + PART_BYTES * scan.n_groups
 
 
-cdef void walk_from_exits(const Scan* scan, const Walk* walk, const Job* job,
-                          const ScanRoom* room) noexcept nogil:
-    cdef Py_ssize_t n_rows = job.n_rows, first = job.first_tree, most = PAIRS // n_rows, n, i, row
-    cdef const ScanTree* tree
+cdef apart walk_from_exits(const Scan* scan, const Job* job, ScanRoom* room) noexcept nogil:
+    cdef Py_ssize_t n_rows = job.n_rows, first = job.first_tree, n, i, row, n_open, before
+    cdef const Node* nodes = room.descent.walk.nodes
+    cdef const ScanTree* trees
+    cdef const uint32_t* exits = scan.exits
     cdef const uint8_t* lanes
+    cdef Pairs pairs = room.descent.open
+    cdef uint32_t* node = room.descent.all.node
     cdef uint32_t exit
-    if scan.descends and n_rows > 1:
-        place_rows(walk, room.pairs, min(most, job.end_tree - first), n_rows)
     while first < job.end_tree:
-        n = min(most, job.end_tree - first)
+        n, n_open, trees = min(BLOCK // n_rows, job.end_tree - first), 0, scan.trees + first
         for row in range(n_rows):
-            lanes = <const uint8_t*>(room.lanes + row * scan.n_groups)
+            lanes, before = <const uint8_t*>(room.lanes + row * scan.n_groups), n_open
             for i in range(n):
-                tree = scan.trees + first + i
-                exit = tree.first_exit + lanes[tree.lane]
-                room.pairs.node[i * n_rows + row] = scan.exits[exit] if scan.exits else exit
-        if scan.descends:
-            descend(walk, room.pairs, n * n_rows, 0, n_rows == 1)
-        if scan.exits:
-            use_nodes(walk, job, room.pairs.node, first, n)
-        for i in range(0 if scan.exits else n):
-            use_leaves(job, first + i, room.pairs.node + i * n_rows)
+                exit = trees[i].first_exit + lanes[trees[i].lane]
+                if exits:
+                    exit, pairs.place[n_open] = exits[exit], i * n_rows + row
+                    prefetch(nodes + exit % OPEN)
+                    n_open += exit // OPEN
+                node[i * n_rows + row] = exit
+            for i in range(before, n_open):
+                pairs.node[i], pairs.cells[i] = node[pairs.place[i]] - OPEN, row * room.descent.walk.n_cells
+        descend(&room.descent, n_open)
+        if exits:
+            use_nodes(&room.descent, first, n)
+        for i in range(0 if exits else n):
+            use_leaves(job, first + i, node + i * n_rows)
         first += n
 
 
-cdef inline void scan_rows(const Scan* scan, const Walk* walk, const Job* job, const ScanRoom* room,
-                           int n_rows) noexcept nogil:
-    cdef double* values
+cdef inline void scan_rows(const Scan* scan, const Job* job, ScanRoom* room, int n_rows) noexcept nogil:
+    cdef Row read
     cdef int row
+    room.descent.job, room.descent.rounded = job, False
     for row in range(n_rows):
-        values = read_values(job, row)
-        rank_row(scan, values, room.ranks + MOST_SCAN_COLUMNS * row, room.flips + row * scan.flip_parts)
+        read = read_floats(job, row, scan.descends and room.descent.walk.n_set_features)
+        rank_row(scan, &read, room, room.ranks + MOST_COLUMNS * row, room.flips + row * scan.flip_parts)
         if scan.descends:
-            fill_cells(walk, values, room.pairs.cells + row * walk.n_cells)
+            fill_cells(&room.descent, row, &read)
     if not scan.exits:
         scan_sized(scan, room, n_rows, OBLIVIOUS)
     elif scan.perfect:
@@ -299,7 +294,7 @@ cdef inline void scan_rows(const Scan* scan, const Walk* walk, const Job* job, c
     if job.numbers and scan.numbers:
         write_exits(scan, job, <const uint8_t*>room.lanes)
     elif job.numbers or not scan.values or (job.leaves.width > 1 and not vectors):
-        walk_from_exits(scan, walk, job, room)
+        walk_from_exits(scan, job, room)
     elif vectors:
         add_vector_exits(scan, job, <const uint8_t*>room.lanes)
     elif job.leaves.wide:
@@ -314,16 +309,16 @@ cdef Py_ssize_t scan_room(const Scan* scan, const Walk* walk, Py_ssize_t n_rows)
     return <Py_ssize_t>end
 
 
-cdef void run_scan(const Scan* scan, const Walk* walk, const Job* job) noexcept nogil:
+cdef apart run_scan(const Scan* scan, const Walk* walk, const Job* job) noexcept nogil:
     cdef char* scratch = job.scratch
     cdef ScanRoom room = take_scan_room(&scratch, scan, walk, min(job.n_rows, SCAN_ROWS))
     cdef Py_ssize_t done = 0
     cdef Job rows
-    while MOST_SCAN_COLUMNS and done < job.n_rows:
+    while SHUFFLES and done < job.n_rows:
         if job.n_rows - done >= SCAN_ROWS:
             rows = rows_of(job, done, SCAN_ROWS)
-            scan_rows(scan, walk, &rows, &room, SCAN_ROWS)
+            scan_rows(scan, &rows, &room, SCAN_ROWS)
         else:
             rows = rows_of(job, done, 1)
-            scan_rows(scan, walk, &rows, &room, 1)
+            scan_rows(scan, &rows, &room, 1)
         done += rows.n_rows

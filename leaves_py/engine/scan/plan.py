@@ -5,10 +5,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from leaves_py.engine._plans import COARSE_BOUNDS
+from leaves_py.engine._plans import MOST_COLUMNS
 from leaves_py.engine.crowns import Crowns, depths_of
 from leaves_py.engine.layout import Abilities, pieces_of, records
-from leaves_py.engine.pages import Pages, paged, set_terms, sets_of, used_by
+from leaves_py.engine.pages import Pages, columns_of, paged, set_terms, sets_of, used_by
+from leaves_py.engine.ranking.plan import RowRanker, row_ranker_of
 from leaves_py.forest.arrays import Array, aligned_zeros, owners, ranges, starts_of
 from leaves_py.forest.forest import Forest
 
@@ -16,9 +17,11 @@ MOST_FLIP_BYTES = 32 << 20
 
 
 class ScanPlan(NamedTuple):
-    columns: Array  # those that thresholds compare with, then those of sets
-    n_ranked: int
-    bounds: Array
+    thresholds: RowRanker
+    sets: RowRanker
+    first_flips: Array
+    n_nan_rows: int
+    n_pieces: int
     n_groups: int
     slot_starts: Array
     slots: Array
@@ -42,19 +45,18 @@ def scan_plan(forest: Forest, crowns: Crowns, abilities: Abilities) -> ScanPlan 
     plain = nodes["split"][~is_set]
     pages = paged(used_by(forest, plain), trees.threshold[plain])
     nan_right = ~trees.default_left[plain]
-    kind = 2 * pages.page + nan_right  # a column is a page with a side for NaN
-    n_nan_rows = 0
-    if np.count_nonzero(np.bincount(kind)) > abilities.most_scan_columns:
-        kind, n_nan_rows = 2 * pages.page, len(pages.used)
-    kinds = np.flatnonzero(np.bincount(kind))
-    if len(kinds) > abilities.most_scan_columns:
+    ranked, n_nan_rows = columns_of(pages, ~nan_right), 0
+    if len(ranked.page) > MOST_COLUMNS:
+        ranked, n_nan_rows = columns_of(pages, np.ones_like(nan_right)), len(pages.used)
+    if (n_ranked := len(ranked.page)) > MOST_COLUMNS:
         return None
 
+    n_pieces = pieces_of(n_ranked, abilities.table_step)
     sizes, depths = np.diff(crowns.starts), depths_of(crowns).clip(1, 9)
     lane_of_tree, slot_starts = _groups(sizes, n_lanes)
     padded = _groups((1 << depths) - 1, n_lanes)
     perfect = not (oblivious or descends or len(sets) or n_nan_rows) and depths.max() <= 8
-    perfect = perfect and _is_cheaper(padded[1], slot_starts[-1], pieces_of(len(kinds), abilities))
+    perfect = perfect and _is_cheaper(padded[1], slot_starts[-1], n_pieces)
     if perfect:
         lane_of_tree, slot_starts = padded
     first_slot = slot_starts[lane_of_tree // n_lanes]
@@ -66,7 +68,7 @@ def scan_plan(forest: Forest, crowns: Crowns, abilities: Abilities) -> ScanPlan 
     found = _flips(forest, sets, place[is_set], slot_starts[-1] * n_lanes, n_nan_rows)
     if found is None:
         return None
-    set_pages, nan_flips, flips = found
+    set_pages, first_flips, flips = found
     if oblivious and (flips.size or sizes.max() > 8):
         return None
     if n_nan_rows:
@@ -76,12 +78,12 @@ def scan_plan(forest: Forest, crowns: Crowns, abilities: Abilities) -> ScanPlan 
         -1, 3 - perfect, n_lanes
     )
     slots[:, 1] = 127  # no rank is above it
-    slots[slot[~is_set], 0, lane[~is_set]] = np.searchsorted(kinds, kind)
+    slots[slot[~is_set], 0, lane[~is_set]] = ranked.number
     slots[slot[~is_set], 1, lane[~is_set]] = (pages.rank - 1) ^ 0x80
     if not perfect:
         slots[slot, 2, lane] = 1 << nodes["depth"] if oblivious else nodes["last_right"]
 
-    columns, bounds = _columns(pages, kinds, n_nan_rows > 0, set_pages, nan_flips)
+    set_columns = np.arange(len(set_pages.used))
     first_exit, exits, values = trees.leaf_starts, crowns.exits, None
     if perfect:
         first_exit, exits = _by_path(crowns, np.diff(slot_starts)[lane_of_tree // n_lanes] + 1)
@@ -96,9 +98,11 @@ def scan_plan(forest: Forest, crowns: Crowns, abilities: Abilities) -> ScanPlan 
         values = trees.value if oblivious else trees.value[exits["leaf"]]
     table = records("ScanTree", tree=np.arange(len(trees)), lane=lane_of_tree, first_exit=first_exit[:-1])
     return ScanPlan(
-        columns,
-        len(kinds),
-        bounds,
+        row_ranker_of(pages, ranked.page, ranked.nan_rank, abilities),
+        row_ranker_of(set_pages, set_columns, np.zeros_like(set_columns), abilities),
+        first_flips,
+        n_nan_rows,
+        n_pieces,
         len(slot_starts) - 1,
         np.pad(slot_starts, (0, 3), "edge").astype(np.int32),
         slots,
@@ -113,26 +117,6 @@ def scan_plan(forest: Forest, crowns: Crowns, abilities: Abilities) -> ScanPlan 
         perfect,
         crowns.steps_below,
     )
-
-
-def _columns(
-    pages: Pages, kinds: Array, masked: bool, set_pages: Pages, nan_flips: Array
-) -> tuple[Array, Array]:
-    """The `ScanColumn`s, and their boundaries. `masked` says that masks turn NaN for thresholds too."""
-    page = kinds >> 1
-    fine = np.concatenate([_padded(pages)[page], _padded(set_pages)])
-    bounds = aligned_zeros(len(fine) * (COARSE_BOUNDS + 256), np.float64).reshape(-1, COARSE_BOUNDS + 256)
-    bounds[:, :COARSE_BOUNDS], bounds[:, COARSE_BOUNDS:] = fine[:, 15::16], fine
-    n_searches = np.where(np.isnan(fine[:, 16]), 1, 2)
-    n_searches[: len(page)] *= np.diff(page, prepend=-1) != 0
-    columns = records(
-        "ScanColumn",
-        used=np.append(pages.used[page], set_pages.used),
-        nan_rank=np.pad(255 * (kinds & 1), (0, len(set_pages.used))),
-        n_searches=n_searches,
-        nan_flip=np.append(page if masked else np.full(len(page), -1), nan_flips),
-    )
-    return columns, bounds
 
 
 def _groups(sizes: Array, n_lanes: int) -> tuple[Array, Array]:
@@ -160,13 +144,6 @@ def _by_path(crowns: Crowns, n_paths: Array) -> tuple[Array, Array]:
     order = np.zeros(starts[-1], np.int64)
     order[starts[tree] + (crowns.exits["path"] * n_paths[tree] >> 8)] = np.arange(len(tree))
     return starts, crowns.exits.take(order)
-
-
-def _padded(pages: Pages) -> Array:
-    page = owners(pages.starts)
-    bounds = np.full((len(pages.used), 256), np.nan)
-    bounds[page, np.arange(len(page)) - pages.starts[page]] = pages.bounds
-    return bounds
 
 
 def _set_bits(flips: Array, row: Array, place: Array) -> None:

@@ -1,13 +1,7 @@
 # Points the sweep's structs at the arrays of a `SweepPlan`. The caller keeps those alive.
 
-cdef Search search_in(plan) except *:
-    return Search(<const double*>data_of(plan.bounds), <const uint32_t*>data_of(plan.pivots))
-
-
 cdef int bind_tests(Tests* tests, plan) except -1:
-    tests.ranker.pages, tests.ranker.n_pages = <const Page*>data_of(plan.pages), len(plan.pages)
-    tests.ranker.exact, tests.ranker.flushing = search_in(plan.exact), search_in(plan.flushing)
-    tests.ranker.first_page = <const int32_t*>data_of(plan.first_page)
+    tests.ranker, tests.by_page = ranker_in(plan.ranker), <const PageTests*>data_of(plan.by_page)
     tests.comparisons = <const Test*>data_of(plan.comparisons)
     tests.set_tables = <const uint8_t*>data_of(plan.set_tables)
     tests.term_starts, tests.n_xors = <const int32_t*>data_of(plan.term_starts), len(plan.term_starts) - 1
@@ -29,20 +23,18 @@ cdef object bind_sweep(Sweep* sweep, plan, Py_ssize_t n_splits):
     """Returns the memory that holds the stages."""
     kept = bytearray(len(plan.stages) * sizeof(Stage))
     cdef Stage* stages = <Stage*><char*>kept
-    cdef Py_ssize_t i, j
+    cdef Py_ssize_t i, j, n_turns
     cdef Sweep bound
     memset(&bound, 0, sizeof(bound))
     bound.stages, bound.n_stages, bound.batch = stages, len(plan.stages), HELD
-    bound.width, bound.descends = plan.width, plan.descends
+    bound.width, bound.descends, bound.span = plan.width, plan.descends, plan.span
     bound.steps_below = plan.steps_below / n_splits
     for i in range(bound.n_stages):
         bind_stage(stages + i, plan.stages[i])
         bound.most_pages = max(bound.most_pages, stages[i].tests.ranker.n_pages)
         bound.batch = max(bound.batch, stages[i].n_trees * bound.descends)
         for j in range(stages[i].n_trees):
-            bound.most_planes = max(bound.most_planes, stages[i].tests.n_planes + stages[i].trees[j].n_bars)
-    if plan.small is not None:
-        bound.small_nodes, bound.cell_bits = <const SmallNode*>data_of(plan.small.nodes), plan.small.cell_bits
-        bound.distinct_values = data_of(plan.small.values)
+            n_turns = stages[i].trees[j].n_steps * 9 // 8 + 7  # with their groups
+            bound.most_planes = max(bound.most_planes, stages[i].tests.n_planes + n_turns)
     sweep[0] = bound
     return kept

@@ -1,91 +1,101 @@
 # From the planes of a tree's tests to a *code* for each row, which names the exit that it takes.
 #
-# A tree of any shape goes by *steps*, each the OR of two planes. Exit i is *barred* for a row if some node
-# that has it on the left sends the row right, and the row takes the first exit that is not barred. The lowest
-# such node lies between exits i and i + 1, so "barred" is its test OR what bars the node itself. That is a
-# *bar*: the same plane of the last node at which its path turns left. The bars are made first, parents first.
+# A tree of any shape goes by *steps*, one for each node from left to right. A step makes the node's *turn*:
+# its test AND the turn of the last node at which its path goes right. Number the nodes from 1: the last one
+# whose turn holds a row is then the number of the row's exit.
 #
 # A nearly perfect tree is padded to a perfect one, and its tests select the bits of each row's path in
 # registers. An oblivious tree's tests are those bits already.
 
 cdef enum:
-    CODE_BITS = 16
+    CODE_BITS = 18  # in threes
+    FAR_BYTES = 768 << 10  # of planes; with more, they are prefetched
 
 
-cdef inline part either(const uint8_t* planes, uint64_t step, int w, int width) noexcept nogil:
-    return get(planes, <uint32_t>step, w, width) | get(planes, step >> 32, w, width)
+cdef inline void overrule(part earlier, part later, part* bit, part* both) noexcept nogil:
+    bit[0] = settled(bit[0] & ~earlier | later)
+    both[0] = earlier | later
 
 
-cdef inline void make_bars(const uint8_t* planes, const uint64_t* steps, Py_ssize_t n, uint8_t* bars,
-                           int width) noexcept nogil:
-    cdef const uint64_t* end = steps + n
+cdef inline void two_turns(bint stepping, const uint8_t* planes, const uint64_t* steps, uint8_t* turns,
+                           part* bit, part* both, int width) noexcept nogil:
+    cdef part turn[2 * PARTS]
     cdef uint64_t step
     cdef int j, w
-    while steps < end:
-        for j in range(4):
-            step = in_register(steps[j])
-            for w in range(parts_of(width)):
-                put(bars, 8 * j, w, width, either(planes, step, w, width))
-        steps += 4
-        bars += 4 * width
+    for j in range(2):
+        step = in_register(steps[j]) if stepping else 0
+        for w in range(parts_of(width)):
+            if stepping:
+                turn[2 * w + j] = get(planes, <uint32_t>step, w, width) & get(planes, step >> 32, w, width)
+                put(turns, 8 * j, w, width, turn[2 * w + j])
+            else:
+                turn[2 * w + j] = get(turns, 8 * j, w, width)
+    for w in range(parts_of(width)):
+        overrule(turn[2 * w], turn[2 * w + 1], bit + w, both + w)
 
 
-cdef inline void count_barred(const uint8_t* planes, const uint64_t* steps, Py_ssize_t n, part* gray,
-                              int width) noexcept nogil:
-    """Counts the exits that each row has passed, in Gray code, where each one flips a single bit."""
-    cdef part passed[PARTS]
+cdef inline void four_turns(bint stepping, const uint8_t* planes, const uint64_t* steps, uint8_t* turns,
+                            part* bits, part* both, int width) noexcept nogil:
+    cdef part earlier[PARTS]
+    cdef int w
+    two_turns(stepping, planes, steps, turns, bits, earlier, width)
+    two_turns(stepping, planes, steps + 2, turns + 2 * width, bits, both, width)
+    for w in range(parts_of(width)):
+        overrule(earlier[w], both[w], bits + PARTS + w, both + w)
+
+
+cdef inline void last_turns(bint stepping, const uint8_t* planes, const uint64_t* steps, uint8_t* turns,
+                            Py_ssize_t n, uint8_t* groups, part* bits, int width) noexcept nogil:
+    """The low three bits of the last of n turns that holds each row, and the OR of each group of eight.
+
+    If `stepping`, it makes the turns as it goes.
+    """
     cdef part low[3 * PARTS]
-    cdef part first, both
-    cdef uint64_t step, next_step
-    cdef Py_ssize_t i
-    cdef int j, w
+    cdef part earlier[PARTS]
+    cdef part both[PARTS]
+    cdef const uint8_t* end = turns + n * width
+    cdef bint far = turns - planes > FAR_BYTES
+    cdef int k, w
+    for k in range(3 * PARTS):
+        low[k] = filled(0)
+    while turns < end:
+        for k in range(8 if stepping and far else 0):
+            prefetch(planes + <uint32_t>steps[STEPS_AHEAD + k] * <size_t>(width >> 3))
+        four_turns(stepping, planes, steps, turns, low, earlier, width)
+        four_turns(stepping, planes, steps + 4, turns + 4 * width, low, both, width)
+        for w in range(parts_of(width)):
+            overrule(earlier[w], both[w], low + 2 * PARTS + w, both + w)
+            put(groups, 0, w, width, both[w])
+        steps, turns, groups = steps + 8, turns + 8 * width, groups + width
     for w in range(parts_of(width)):
-        passed[w] = ~filled(0)
-        low[3 * w] = low[3 * w + 1] = low[3 * w + 2] = filled(0)
-    for i in range(n >> 3):
-        for j in range(4):  # two exits at a time, which halves the chain through `passed`
-            step, next_step = in_register(steps[8 * i + 2 * j]), in_register(steps[8 * i + 2 * j + 1])
-            for w in range(parts_of(width)):
-                first = settled(either(planes, step, w, width))
-                both = settled(first & either(planes, next_step, w, width))
-                low[3 * w] = settled(low[3 * w] ^ (passed[w] & first))
-                passed[w] = settled(passed[w] & both)
-                if j < 3:
-                    low[3 * w + 1 + (j & 1)] ^= passed[w]
-                else:
-                    gray[CODE_BITS * w + 3 + trailing_zeros(i + 1)] ^= passed[w]
-    for w in range(parts_of(width)):
-        for j in range(3):
-            gray[CODE_BITS * w + j] = low[3 * w + j]
+        for k in range(3):
+            bits[CODE_BITS * w + k] = low[PARTS * k + w]
 
 
-cdef inline void put_binary(const part* gray, part* higher, uint8_t* codes, int w, int width) noexcept nogil:
-    cdef part bits[8]
-    cdef int k
-    for k in range(7, -1, -1):
-        higher[0] ^= gray[k]
-        bits[k] = higher[0]
-    put_transposed(codes, w, width, bits)
-
-
-cdef inline void stepped_codes(const uint8_t* planes, uint8_t* bars, const uint64_t* steps,
+cdef inline void stepped_codes(const uint8_t* planes, uint8_t* turns, const uint64_t* steps,
                                const SweepTree* tree, uint8_t* codes, int width) noexcept nogil:
-    """The code is the exit's number."""
-    cdef part gray[CODE_BITS * PARTS]
-    cdef part higher
+    """The code is the exit's number. Its higher bits come from the groups, as if those were turns."""
+    cdef part bits[CODE_BITS * PARTS]
+    cdef Py_ssize_t n = tree.n_steps, n_bits = 3
+    cdef uint8_t* groups = turns + n * width
     cdef int w, k
     for w in range(parts_of(width)):
-        for k in range(3, 9):
-            gray[CODE_BITS * w + k] = filled(0)
-        for k in range(9, CODE_BITS if tree.wide else 0):
-            gray[CODE_BITS * w + k] = filled(0)
-    make_bars(planes, steps, tree.n_bars, bars, width)
-    count_barred(planes, steps + tree.n_bars, tree.n_steps, gray, width)
+        for k in range(3, 8):
+            bits[CODE_BITS * w + k] = filled(0)
+        for k in range(9, 16 if tree.wide else 0):
+            bits[CODE_BITS * w + k] = settled(filled(0))
+    last_turns(True, planes, steps, turns, n, groups, bits, width)
+    while n > 8:
+        n = (n + 7) >> 3
+        for k in range(-n & 7):
+            for w in range(parts_of(width)):
+                put(groups, 8 * (n + k), w, width, settled(filled(0)))  # or it calls memset
+        last_turns(False, planes, steps, groups, n, groups, bits + n_bits, width)
+        n_bits += 3
     for w in range(parts_of(width)):
-        higher = filled(0)
+        put_transposed(codes, w, width, bits + CODE_BITS * w)
         if tree.wide:
-            put_binary(gray + CODE_BITS * w + 8, &higher, codes + BLOCK, w, width)
-        put_binary(gray + CODE_BITS * w, &higher, codes, w, width)
+            put_transposed(codes + BLOCK, w, width, bits + CODE_BITS * w + 8)
 
 
 cdef inline void join(part test, const part* left, part* bits, int n) noexcept nogil:
@@ -184,3 +194,32 @@ cdef inline void oblivious_codes(const uint8_t* planes, const uint32_t* tests, u
         for k in range(8):
             bits[k] = get(planes, tests[k], w, width)
         put_transposed(codes, w, width, bits)
+
+
+cdef apart code_by_steps(const uint8_t* planes, uint8_t* turns, const uint64_t* steps, const SweepTree* tree,
+                         uint8_t* codes, int width) noexcept nogil:
+    if width == 16:
+        stepped_codes(planes, turns, steps, tree, codes, 16)
+    elif width == 32:
+        stepped_codes(planes, turns, steps, tree, codes, 32)
+    else:
+        stepped_codes(planes, turns, steps, tree, codes, 64)
+
+
+cdef inline void level_codes(const uint8_t* planes, const uint32_t* tests, const SweepTree* tree,
+                             uint8_t* codes, int width) noexcept nogil:
+    cdef int half
+    if tree.depth:
+        perfect_codes(planes, tests, tree.depth, codes, width)
+    for half in range(0 if tree.depth else 1 + tree.wide):
+        oblivious_codes(planes, tests + 8 * half, codes + half * BLOCK, width)
+
+
+cdef apart code_by_levels(const uint8_t* planes, const uint32_t* tests, const SweepTree* tree, uint8_t* codes,
+                          int width) noexcept nogil:
+    if width == 16:
+        level_codes(planes, tests, tree, codes, 16)
+    elif width == 32:
+        level_codes(planes, tests, tree, codes, 32)
+    else:
+        level_codes(planes, tests, tree, codes, 64)

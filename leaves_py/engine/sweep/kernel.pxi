@@ -9,7 +9,7 @@ cdef struct Stage:
     const uint64_t* steps
     const uint32_t* perfect_tests
     const SweepTree* trees  # grouped by output
-    const uint32_t* exits  # by code: a leaf, or in a tree that goes on a node of the walk; NULL if oblivious
+    const uint32_t* exits  # by code: a leaf, or an OPEN node of the walk; NULL if oblivious
     const void* values     # by code: whole vector leaves, or else a table for each number in a leaf
     Py_ssize_t n_trees, first_tree, end_tree
 
@@ -17,23 +17,20 @@ cdef struct Sweep:
     const Stage* stages
     Py_ssize_t n_stages, most_pages, most_planes
     Py_ssize_t width  # of the leaves, or 0 if their sums are never in hand
+    Py_ssize_t span   # rows that go through one tree before the next
     Py_ssize_t batch  # trees whose codes are made before any is used
     bint descends
     double steps_below  # that a row takes, for each split of the model
-    const SmallNode* small_nodes
-    const void* distinct_values
-    int cell_bits
 
 cdef struct SweepRoom:
     float* floats
     uint8_t* ranks
     uint8_t* tables
-    uint8_t* planes  # of the tests, then of one tree's bars
+    uint8_t* planes  # of the tests, then of one tree's turns
     uint8_t* codes  # by block, then tree of the batch
     char* sums      # a column of `span` for each output of one tree
-    char* cells
     uint32_t* numbers
-    Pending* pending
+    Descent descent
     Py_ssize_t span
     int output      # whose sums are in hand, or -1
 
@@ -47,54 +44,30 @@ cdef inline SweepRoom take_sweep_room(char** scratch, const Sweep* sweep, const 
     room.codes = <uint8_t*>take(scratch, n_blocks * sweep.batch * CODE_BYTES)
     room.tables = <uint8_t*>take(scratch, 3 * TABLE_PLANES * plane)
     room.numbers = <uint32_t*>take(scratch, BLOCK * 4)
-    room.pending = <Pending*>take(scratch, (BLOCK + IN_TURN) * sizeof(Pending))
-    room.floats = <float*>take(scratch, (CHUNK * STRIP + 4) * 4)
+    room.floats = <float*>take(scratch, STRIP_BYTES)
     room.planes = <uint8_t*>take(scratch, sweep.most_planes * plane)
     room.ranks = <uint8_t*>take(scratch, sweep.most_pages * BLOCK)
-    room.cells = take(scratch, sweep.descends * n_rows * walk.n_cells * (4 if sweep.small_nodes else 8))
+    room.descent = take_descent(scratch, walk, n_rows * sweep.descends)
     return room
-
-
-cdef inline bint is_asked(const Job* job, const SweepTree* tree) noexcept nogil:
-    return job.first_tree <= tree.tree < job.end_tree
-
-
-cdef inline void codes_of_width(const Stage* stage, Py_ssize_t first, Py_ssize_t end, const Job* job,
-                                uint8_t* planes, uint8_t* codes, int width) noexcept nogil:
-    cdef uint8_t* bars = planes + stage.tests.n_planes * width
-    cdef const SweepTree* tree
-    cdef const uint32_t* tests
-    cdef Py_ssize_t i
-    cdef int half
-    for i in range(first, end):
-        tree = stage.trees + i
-        tests = stage.perfect_tests + tree.first_test
-        if is_asked(job, tree) and tree.n_steps:
-            stepped_codes(planes, bars, stage.steps + tree.first_step, tree, codes, width)
-        elif is_asked(job, tree) and tree.depth:
-            perfect_codes(planes, tests, tree.depth, codes, width)
-        elif is_asked(job, tree):
-            for half in range(1 + tree.wide):
-                oblivious_codes(planes, tests + 8 * half, codes + half * BLOCK, width)
-        codes += CODE_BYTES
 
 
 cdef void code_block(const Stage* stage, Py_ssize_t first, Py_ssize_t end, const Job* job,
                      const SweepRoom* room, uint8_t* codes) noexcept nogil:
     """The codes of a batch of trees. The first batch of a stage makes the planes."""
     cdef int width = plane_width(job.n_rows)
+    cdef uint8_t* turns = room.planes + stage.tests.n_planes * width
+    cdef const SweepTree* tree
+    cdef Py_ssize_t i
     if first == 0:
-        if job.matrix.indptr:
-            rank_sparse(&stage.tests.ranker, job, room.ranks)
-        else:
-            rank_dense(&stage.tests.ranker, job, room.ranks, room.floats)
+        rank_block(&stage.tests.ranker, job, room.ranks, room.floats)
         make_planes(&stage.tests, room.ranks, room.tables, room.planes, width)
-    if width == 16:
-        codes_of_width(stage, first, end, job, room.planes, codes, 16)
-    elif width == 32:
-        codes_of_width(stage, first, end, job, room.planes, codes, 32)
-    else:
-        codes_of_width(stage, first, end, job, room.planes, codes, 64)
+    for i in range(first, end):
+        tree = stage.trees + i
+        if is_asked(job, tree.tree) and tree.n_steps:
+            code_by_steps(room.planes, turns, stage.steps + tree.first_step, tree, codes, width)
+        elif is_asked(job, tree.tree):
+            code_by_levels(room.planes, stage.perfect_tests + tree.first_test, tree, codes, width)
+        codes += CODE_BYTES
 
 
 cdef inline void add_tables(real* sums, const Stage* stage, const SweepTree* tree, int n_trees,
@@ -102,8 +75,6 @@ cdef inline void add_tables(real* sums, const Stage* stage, const SweepTree* tre
     cdef const real* tables[HELD]
     cdef Py_ssize_t k, width = job.leaves.width
     cdef int j
-    if tree.wide:
-        widen(codes, True, job.n_rows, room.numbers)
     for k in range(width):
         for j in range(1 if tree.ending == BY_SHUFFLES else n_trees):
             tables[j] = <const real*>stage.values + tree[j].first_value + k * tree[j].n_codes
@@ -127,80 +98,66 @@ cdef inline void add_vector_tables(const Stage* stage, const SweepTree* tree, in
     add_coded(&coded, job)
 
 
-cdef void find_exits(const Stage* stage, const SweepTree* tree, const Job* job, const uint8_t* codes,
+cdef void find_exits(const Stage* stage, const SweepTree* tree, const Job* job,
                      uint32_t* numbers) noexcept nogil:
     cdef Py_ssize_t row, n_rows = job.n_rows
     cdef uint32_t first_leaf = job.leaves.leaf_starts[tree.tree]
     cdef const uint32_t* exits = stage.exits + tree.first_exit if stage.exits else NULL
-    widen(codes, tree.wide, n_rows, numbers)
     for row in range(n_rows):
         numbers[row] = exits[numbers[row]] if exits else first_leaf + numbers[row]
 
 
-cdef inline Descent begin_descent(const Sweep* sweep, const Walk* walk, const Job* job, Py_ssize_t tree,
-                                  Py_ssize_t following) noexcept nogil:
-    """The following tree is prefetched if the rows will touch much of it."""
-    cdef const int64_t* starts = job.leaves.split_starts
-    cdef Py_ssize_t pair_bytes = 2 * sizeof(SmallNode) if sweep.small_nodes else 32
-    cdef const char* nodes = <const char*>sweep.small_nodes if sweep.small_nodes else <const char*>walk.nodes
-    cdef double lines_per_step = pair_bytes / (LINE * job.n_rows * sweep.steps_below + 1e-9)
-    cdef Descent descent
-    descent.nodes = nodes + (starts[tree] * pair_bytes if sweep.small_nodes else 0)
-    descent.sets, descent.cell_bits = walk.sets, sweep.cell_bits
-    descent.n_cells, descent.zero_cell = walk.n_cells, 2 * walk.n_used
-    descent.ahead = nodes + starts[following] * pair_bytes
-    descent.end = nodes + starts[following + 1] * pair_bytes
+cdef inline void look_ahead(const Sweep* sweep, Descent* descent, Py_ssize_t tree) noexcept nogil:
+    """Has the nodes of a tree prefetched, if the rows will touch much of it."""
+    cdef const int64_t* starts = descent.job.leaves.leaf_starts
+    cdef double lines_per_step = 2 * sizeof(Node) / (LINE * descent.job.n_rows * sweep.steps_below + 1e-9)
+    descent.ahead = <const char*>(descent.walk.nodes + 2 * starts[tree])
+    descent.end = <const char*>(descent.walk.nodes + 2 * starts[tree + (lines_per_step <= 1.5)])
     descent.pace = min(<size_t>(lines_per_step * IN_TURN * LINE) + 16, 2 * LINE)
-    if lines_per_step > 1.5:
-        descent.end = descent.ahead
-    return descent
 
 
-cdef inline void descend_tree(real* sums, const Sweep* sweep, Descent* descent, Py_ssize_t tree,
-                              const Job* job, const SweepRoom* room, Py_ssize_t done) noexcept nogil:
-    """From the nodes in `room.numbers`: add to the sums in hand, or if there are none use the leaves."""
-    cdef const Leaves* leaves = job.leaves
-    cdef const SmallNode* small = <const SmallNode*>descent.nodes
-    cdef const real* values = <const real*>sweep.distinct_values
+cdef apart descend_open(real* sums, const Stage* stage, const SweepTree* tree, Py_ssize_t done,
+                        Py_ssize_t n_rows, SweepRoom* room) noexcept nogil:
+    """Takes the rows whose exits are open to their leaves. `room.numbers` has each row's code.
+
+    Adds those leaves to the sums in hand or, if there are none, puts every row's leaf in `room.numbers`.
+    """
+    cdef Descent* descent = &room.descent
+    cdef const Leaves* leaves = descent.job.leaves
+    cdef const uint32_t* exits = stage.exits + tree.first_exit
+    cdef const real* values = <const real*>descent.walk.values
+    cdef const Node* nodes = descent.walk.nodes
     cdef uint32_t* numbers = room.numbers
-    cdef Py_ssize_t row, k, n_rows = job.n_rows, first_slot = 2 * leaves.split_starts[tree]
-    if sweep.small_nodes:
-        for row in range(n_rows):
-            numbers[row] = slot_of(numbers[row]) - first_slot
-        descend_block(descent, <const uint32_t*>room.cells + done * descent.n_cells, numbers, n_rows,
-                      room.pending)
-    else:
-        descend_block(descent, <const uint64_t*>room.cells + done * descent.n_cells, numbers, n_rows,
-                      room.pending)
-
-    if sums and values:
-        for row in range(n_rows):
-            numbers[row] = small[numbers[row]].key
-    elif sums and sweep.small_nodes:
-        add_numbered(sums, <const real*>&small.key, 2, numbers, n_rows)
-        return
-    elif sums and leaves.width == 1:
-        add_numbered(sums, <const real*>(<const uint64_t*>descent.nodes + 2), 8 // sizeof(real), numbers,
-                     n_rows)
-        return
-    else:
-        values = <const real*>leaves.value
-        for row in range(n_rows):
-            k = first_slot + numbers[row] if sweep.small_nodes else slot_of(numbers[row])
-            numbers[row] = leaves.leaf_starts[tree] + ~leaves.children[k]
-    if not sums:
-        use_leaves(job, tree, numbers)
-    for k in range(leaves.width if sums else 0):
-        add_numbered(sums + k * room.span, values + k, leaves.width, numbers, n_rows)
+    cdef uint32_t* node = descent.all.node
+    cdef uint32_t* rows = descent.all.cells
+    cdef Pairs pairs = descent.open
+    cdef Py_ssize_t i, k, n = 0, width = leaves.width, n_cells = descent.walk.n_cells
+    for i in range(n_rows):
+        rows[n] = i
+        n += exits[numbers[i]] // OPEN
+    for i in range(n):
+        pairs.node[i] = exits[numbers[rows[i]]] - OPEN
+        prefetch(nodes + pairs.node[i])
+    for i in range(n):
+        pairs.cells[i], pairs.place[i] = (done + rows[i]) * n_cells, i
+    descend(descent, n)
+    for k in range(width if sums else 0):
+        for i in range(n):
+            sums[k * room.span + rows[i]] += value_in(values, nodes + node[i], width, k)
+    for i in range(0 if sums else n_rows):
+        numbers[i] = exits[numbers[i]]
+    for i in range(0 if sums else n):
+        numbers[rows[i]] = leaf_at(leaves, tree.tree, node[i])
 
 
 cdef inline int run_from(const SweepTree* tree, Py_ssize_t most, const Job* job) noexcept nogil:
     """How many trees from this one on can be added in one pass."""
     cdef int n = 1
-    if job.numbers or tree.ending not in (BY_SHUFFLES, BY_LOADS, BY_VECTORS):
+    if job.numbers or tree.is_open or tree.ending not in (BY_SHUFFLES, BY_LOADS, BY_VECTORS):
         return 1
     while (n < min(most, HELD) and tree[n].ending == tree.ending and tree[n].output == tree.output
-           and is_asked(job, tree + n) and (tree.ending != BY_SHUFFLES or tree[n].n_codes == tree.n_codes)):
+           and is_asked(job, tree[n].tree) and not tree[n].is_open
+           and (tree.ending != BY_SHUFFLES or tree[n].n_codes == tree.n_codes)):
         n += 1
     return n
 
@@ -211,12 +168,11 @@ cdef void use_codes(real* sums, const Sweep* sweep, const Stage* stage, Py_ssize
     cdef const SweepTree* tree
     cdef const uint8_t* codes
     cdef Py_ssize_t i = first, done, n_trees
-    cdef Descent descent
     cdef bint in_hand
     cdef Job block
     while i < end:
         tree, codes, done = stage.trees + i, room.codes + (i - first) * CODE_BYTES, 0
-        if not is_asked(job, tree):
+        if not is_asked(job, tree.tree):
             i += 1
             continue
         in_hand = sweep.width and not job.numbers and tree.ending != BY_LEAVES
@@ -224,21 +180,22 @@ cdef void use_codes(real* sums, const Sweep* sweep, const Stage* stage, Py_ssize
             trade_sums(sums, room.span, job, room.output, tree.output if in_hand else -1)
             room.output = tree.output if in_hand else -1
         n_trees = run_from(tree, end - i, job)
-        if tree.ending == BY_DESCENT:
-            descent = begin_descent(sweep, walk, job, tree.tree, tree[i + 1 < end].tree)
+        if tree.is_open:
+            look_ahead(sweep, &room.descent, tree[i + 1 < end].tree)
         while done < job.n_rows:
             block = rows_of(job, done, BLOCK)
             block.values += done * walk.n_used if job.leaves.constant else 0
-            if tree.ending == BY_DESCENT:
-                find_exits(stage, tree, &block, codes, room.numbers)
-                descend_tree(sums + done if in_hand else <real*>NULL, sweep, &descent, tree.tree, &block,
-                             room, done)
-            elif in_hand:
+            if tree.wide or tree.is_open or job.numbers or tree.ending == BY_LEAVES:
+                widen(codes, tree.wide, block.n_rows, room.numbers)
+            if tree.is_open:
+                descend_open(sums + done if in_hand else <real*>NULL, stage, tree, done, block.n_rows, room)
+            if in_hand:
                 add_tables(sums + done, stage, tree, n_trees, &block, room, codes)
             elif tree.ending == BY_VECTORS and not job.numbers:
                 add_vector_tables(stage, tree, n_trees, &block, codes)
             else:
-                find_exits(stage, tree, &block, codes, room.numbers)
+                if not tree.is_open:
+                    find_exits(stage, tree, &block, room.numbers)
                 use_leaves(&block, tree.tree, room.numbers)
             codes += sweep.batch * CODE_BYTES
             done += BLOCK
@@ -264,23 +221,29 @@ cdef inline void sweep_stages(real* sums, const Sweep* sweep, const Walk* walk, 
 
 cdef Py_ssize_t sweep_room(const Sweep* sweep, const Walk* walk, Py_ssize_t n_rows) noexcept nogil:
     cdef char* end = NULL
-    take_sweep_room(&end, sweep, walk, n_rows)
+    take_sweep_room(&end, sweep, walk, min(n_rows, sweep.span))
     return <Py_ssize_t>end
 
 
-cdef void run_sweep(const Sweep* sweep, const Walk* walk, const Job* job) noexcept nogil:
+cdef void sweep_span(const Sweep* sweep, const Walk* walk, const Job* job) noexcept nogil:
     """Planes last for one block, so the job has more than one only if a batch is a whole stage."""
     cdef char* scratch = job.scratch
     cdef SweepRoom room = take_sweep_room(&scratch, sweep, walk, job.n_rows)
-    cdef double* values
     cdef Py_ssize_t row
-    for row in range(job.n_rows if sweep.descends or job.leaves.constant else 0):
-        values = read_values(job, row)
-        if sweep.small_nodes:
-            fill_small_cells(walk, values, <uint32_t*>room.cells + row * walk.n_cells)
-        elif sweep.descends:
-            fill_cells(walk, values, <uint64_t*>room.cells + row * walk.n_cells)
+    if sweep.descends:
+        read_cells(&room.descent, job)
+    for row in range(job.n_rows if job.leaves.constant and not sweep.descends else 0):
+        read_values(job, row)
     if job.leaves.wide:
         sweep_stages(<double*>room.sums, sweep, walk, job, &room)
     else:
         sweep_stages(<float*>room.sums, sweep, walk, job, &room)
+
+
+cdef apart run_sweep(const Sweep* sweep, const Walk* walk, const Job* job) noexcept nogil:
+    cdef Py_ssize_t done = 0
+    cdef Job rows
+    while done < job.n_rows:
+        rows = rows_of(job, done, sweep.span)
+        sweep_span(sweep, walk, &rows)
+        done += rows.n_rows

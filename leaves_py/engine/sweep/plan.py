@@ -6,19 +6,18 @@ from typing import NamedTuple
 
 import numpy as np
 
-from leaves_py.engine import _plans
 from leaves_py.engine._plans import (
     BLOCK,
-    BY_DESCENT,
     BY_LEAVES,
     BY_LOADS,
     BY_SHUFFLES,
     BY_VECTORS,
     BY_WIDE_LOADS,
     SHORTEST_VECTOR,
+    STEPS_AHEAD,
 )
 from leaves_py.engine.crowns import Crowns, depths_of
-from leaves_py.engine.layout import DTYPES, Abilities, for_look_up, records, sliced
+from leaves_py.engine.layout import Abilities, for_look_up, records, sliced
 from leaves_py.engine.sweep.tests import ZEROS, Tests, tests_of
 from leaves_py.engine.walk.plan import WalkPlan
 from leaves_py.forest.arrays import Array, aligned_zeros, ranges, starts_of
@@ -26,7 +25,7 @@ from leaves_py.forest.forest import Forest
 from leaves_py.forest.trees import Trees
 
 BITS_SET = np.array([number.bit_count() for number in range(256)])
-STEP_COST = 1.5  # in nodes of a perfect tree
+STEP_COST = 2.4  # in nodes of a perfect tree
 MOST_TABLES = 128  # for the numbers in a vector leaf
 SHUFFLED_SHARE = 0.8  # of trees; with fewer, they would only break up the others' runs of loads
 STAGE_PLANES = 1 << 16  # 4 MB of scratch memory
@@ -46,18 +45,11 @@ class Stage(NamedTuple):
     values: Array
 
 
-class SmallNodes(NamedTuple):
-    nodes: Array
-    cell_bits: int
-    values: Array | None  # the distinct leaves, which leaves' keys number; None if the keys are the values
-
-
 class SweepPlan(NamedTuple):
     stages: list[Stage]
     width: int  # of the leaves, or 0 if their sums are never in hand
     steps_below: float
     descends: bool
-    small: SmallNodes | None
     span: int  # the rows that are best taken through one tree before the next
 
 
@@ -66,11 +58,10 @@ def sweep_plan(forest: Forest, crowns: Crowns, walk: WalkPlan, abilities: Abilit
     width = trees.value.shape[1] * (trees.value.shape[1] <= MOST_TABLES and forest.linear_leaves is None)
     whole = bool(width) and not descends and trees.value[0].nbytes >= SHORTEST_VECTOR
     whole &= abilities.most_doubles < 256  # where shuffles take a table of any size, they are faster
-    small = _small_nodes(forest, walk) if descends else None
     n_stages, span = 1, BLOCK
     if descends:  # each stage ranks the rows anew, so wide rows call for few stages
         n_stages = -(-len(trees) // int(np.clip(len(forest.used_features), *STAGE_TREES)))
-        block_bytes = BLOCK * walk.n_cells * (8 if small is None else 4)
+        block_bytes = BLOCK * walk.n_cells * 4
         span *= int(np.clip(SPAN_BYTES // block_bytes, *SPAN_BLOCKS))
     stages, depths = [], _perfect_depths(crowns) * (trees.children is not None)
     for first, end, tests, plane in _cut(forest, crowns, abilities, 0, len(trees), n_stages):
@@ -85,7 +76,7 @@ def sweep_plan(forest: Forest, crowns: Crowns, walk: WalkPlan, abilities: Abilit
         fields = {"output": trees.output[order], "first_test": first_test, "depth": depth}
         table = records("SweepTree", tree=order, **fields, **stepping, **endings)
         stages.append(Stage(first, end, tests, steps, perfect_tests, table, exits, values))
-    return SweepPlan(stages, 0 if whole else width, crowns.steps_below, descends, small, span)
+    return SweepPlan(stages, 0 if whole else width, crowns.steps_below, descends, span)
 
 
 def _cut(
@@ -114,12 +105,13 @@ def _steps(
 ) -> tuple[Array, dict[str, Array]]:
     """The steps of the trees in this order, and the fields of `SweepTree` for them."""
     first, sizes = crowns.starts[order.min()], np.diff(crowns.starts)[order] * by_steps
-    steps = np.zeros(2 * sizes.sum() + 12 * len(sizes), np.uint64)
-    firsts = crowns.starts[order] - first
-    first_step, n_bars = _plans.fill_steps(crowns.nodes[first:], firsts, sizes, plane, n_planes, steps)
-    n_steps = sizes + 7 & ~7
-    steps = steps[: n_bars.sum() + n_steps.sum()].copy()
-    return steps, {"first_step": first_step, "n_bars": n_bars, "n_steps": n_steps}
+    starts = starts_of((sizes + 8 & ~7) * by_steps)
+    node, mid = ranges(crowns.starts[order], sizes), crowns.nodes["mid"]
+    test, last_right = plane[node - first], crowns.nodes["last_right"][node]
+    turn = n_planes + mid[np.repeat(crowns.starts[order], sizes) + last_right - 1]
+    steps = np.full(starts[-1] + STEPS_AHEAD, ZEROS)
+    steps[np.repeat(starts[:-1], sizes) + mid[node]] = 8 * (test | np.where(last_right, turn, test) << 32)
+    return steps, {"first_step": starts[:-1], "n_steps": np.diff(starts)}
 
 
 def _perfect_tests(
@@ -156,8 +148,8 @@ def _endings(
         ending[fits], n_codes[fits] = BY_SHUFFLES, rounded[fits]
     if whole:
         ending = np.where(wide, BY_LEAVES, BY_VECTORS)
-    ending = np.where(is_open, BY_DESCENT, ending if width else BY_LEAVES)
-    tabled = (ending != BY_DESCENT) & (ending != BY_LEAVES)
+    ending = ending if width else np.full_like(ending, BY_LEAVES)
+    tabled = ending != BY_LEAVES
     exit_starts, value_starts = starts_of(n_codes), starts_of(n_codes * tabled * width)
 
     n_listed = n_exits * tabled if oblivious else n_exits
@@ -168,13 +160,13 @@ def _endings(
         found = crowns.exits[(crowns.starts[order] + order)[tree] + code]
         code, leaf = np.where(depth[tree] > 0, found["path"] >> (8 - depth[tree]), code), found["leaf"]
         exits = np.zeros(exit_starts[-1], np.uint32)
-        exits[exit_starts[tree] + code] = np.where(is_open[tree], found["node"], leaf)
+        exits[exit_starts[tree] + code] = np.where(leaf < 0, found["node"], leaf)
 
     values = aligned_zeros(value_starts[-1], trees.value.dtype)
     tree, code, leaf = (column[tabled[tree]] for column in (tree, code, leaf))
     place, apart = value_starts[tree] + code * (width if whole else 1), 1 if whole else n_codes[tree]
     for k in range(width):
-        values[place + k * apart] = trees.value[leaf, k]
+        values[place + k * apart] = np.where(leaf < 0, -0.0, trees.value[leaf, k])  # which changes no sum
     pieces = values.reshape(-1, 16)
     for size in np.unique(n_codes[ending == BY_SHUFFLES]):
         firsts = value_starts[:-1][(ending == BY_SHUFFLES) & (n_codes == size)]
@@ -182,19 +174,4 @@ def _endings(
         slices = for_look_up(sliced(pieces[own].reshape(-1, size)), abilities)
         pieces.view(np.uint8)[own] = slices.reshape(len(own), -1)
     starts = {"first_exit": exit_starts[:-1], "first_value": value_starts[:-1]}
-    return exits, values, {"wide": wide, "ending": ending, "n_codes": n_codes, **starts}
-
-
-def _small_nodes(forest: Forest, walk: WalkPlan) -> SmallNodes | None:
-    """None unless the model compares in float32, and its links and bitsets can be addressed in 32 bits."""
-    trees, cell_bits = forest.trees, walk.n_cells.bit_length()
-    fits = 2 * int(np.diff(trees.split_starts).max()) << cell_bits <= 1 << 32
-    if forest.reading.precision != "float32" or not fits or (walk.sets is not None and len(walk.sets) >> 27):
-        return None
-    keys, values = trees.value.view(np.uint32), None
-    if keys.shape[1] > 1:  # a forest's leaves are mostly pure, so that few differ
-        numbers, firsts = _plans.distinct_rows(keys)
-        keys, values = numbers.view(np.uint32), trees.value[firsts]
-    nodes = aligned_zeros(2 * len(trees.feature), DTYPES["SmallNode"])
-    _plans.fill_small_nodes(trees, walk.nodes, 2 * len(forest.used_features), cell_bits, keys.ravel(), nodes)
-    return SmallNodes(nodes, cell_bits, values)
+    return exits, values, {"wide": wide, "is_open": is_open, "ending": ending, "n_codes": n_codes, **starts}

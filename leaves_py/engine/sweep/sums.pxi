@@ -45,8 +45,8 @@ cdef inline bint is_size(int size, int known, int width) noexcept nogil:
     return TABLE_STEP <= known and size == known <= (MOST_FLOATS if width == 4 else MOST_DOUBLES)
 
 
-cdef void add_by_shuffles(real* sums, const uint8_t* codes, const real* values, Py_ssize_t pitch, int n_trees,
-                          int size, Py_ssize_t n_rows) noexcept nogil:
+cdef apart add_by_shuffles(real* sums, const uint8_t* codes, const real* values, Py_ssize_t pitch,
+                           int n_trees, int size, Py_ssize_t n_rows) noexcept nogil:
     """The trees' tables are sliced, of one size, and `pitch` apart."""
     if is_size(size, 16, sizeof(real)):
         add_sized(sums, codes, values, pitch, n_trees, 16, n_rows)
@@ -81,8 +81,8 @@ cdef inline void add_held(real* sums, const uint8_t* codes, const real** tables,
             sums[4 * i + k] = total[k]
 
 
-cdef void add_by_loads(real* sums, const uint8_t* codes, const real** tables, int n_trees,
-                       Py_ssize_t n_rows) noexcept nogil:
+cdef apart add_by_loads(real* sums, const uint8_t* codes, const real** tables, int n_trees,
+                        Py_ssize_t n_rows) noexcept nogil:
     cdef int j = 4 * (n_trees >= 4)
     if n_trees == HELD:
         add_held(sums, codes, tables, HELD, n_rows)

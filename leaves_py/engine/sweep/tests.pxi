@@ -2,6 +2,7 @@
 
 cdef struct Tests:
     Ranker ranker
+    const PageTests* by_page
     const Test* comparisons    # page by page
     const uint8_t* set_tables  # likewise
     const int32_t* term_starts  # of the sets that are made by XOR
@@ -101,14 +102,14 @@ cdef inline void planes_of_width(const Tests* tests, const uint8_t* ranks, uint8
     cdef int w, k
     memset(planes, 0, width)
     for i in range(tests.ranker.n_pages):
-        n = pages[i].n_tests
+        n = tests.by_page[i].n_comparisons
         if n:
             fill_tables(ranks + i * BLOCK, pages[i].levels, tables, width)
             compare(tables, comparison, n, out, width)
             comparison += n
             out += n * width
     for i in range(tests.ranker.n_pages if SHUFFLES else 0):
-        for _table in range(pages[i].n_set_tables):
+        for _table in range(tests.by_page[i].n_set_tables):
             for w in range(parts_of(width)):
                 for k in range(8):
                     bits[k] = get(ranks + i * BLOCK, 8 * k, w, width)
@@ -121,8 +122,8 @@ cdef inline void planes_of_width(const Tests* tests, const uint8_t* ranks, uint8
         make_set(planes, tests.terms + tests.term_starts[i], n, out + i * width, width)
 
 
-cdef void make_planes(const Tests* tests, const uint8_t* ranks, uint8_t* tables, uint8_t* planes,
-                      int width) noexcept nogil:
+cdef apart make_planes(const Tests* tests, const uint8_t* ranks, uint8_t* tables, uint8_t* planes,
+                       int width) noexcept nogil:
     if width == 16:
         planes_of_width(tests, ranks, tables, planes, 16)
     elif width == 32:

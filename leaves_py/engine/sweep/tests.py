@@ -1,4 +1,4 @@
-"""How a stage of the sweep makes one plane for each distinct test (see search.pxi and tests.pxi)."""
+"""How a stage of the sweep makes one plane for each distinct test (see tests.pxi)."""
 
 from typing import NamedTuple
 
@@ -6,28 +6,21 @@ import numpy as np
 
 from leaves_py.engine import _plans
 from leaves_py.engine._plans import LOW_BITS, TABLE_PLANES
-from leaves_py.engine.layout import Abilities, for_look_up, records
+from leaves_py.engine.layout import OVERRUN, Abilities, for_look_up, records
 from leaves_py.engine.pages import Pages, paged, set_terms, sets_of, used_by
+from leaves_py.engine.ranking.plan import Ranker, ranker_of
 from leaves_py.forest.arrays import Array, aligned_zeros, owners, ranges, starts_of
 from leaves_py.forest.forest import Forest
 
 ZEROS = 0  # the plane before those of the tests
-OVERRUN = 64  # bytes that a vector may read past a table
 FEW_TERMS = 4  # and one for each piece of a page's table: as dear to XOR as to look up
-
-
-class Search(NamedTuple):
-    bounds: Array
-    pivots: Array
 
 
 class Tests(NamedTuple):
     """Planes come in this order: zeros, comparisons, sets by tables, and sets by XOR."""
 
-    pages: Array
-    exact: Search
-    flushing: Search
-    first_page: Array
+    ranker: Ranker
+    by_page: Array
     comparisons: Array
     set_tables: Array
     term_starts: Array
@@ -44,7 +37,8 @@ def tests_of(forest: Forest, splits: Array, abilities: Abilities) -> tuple[Tests
     set_number, owner, used, bounds = _distinct_sets(forest, splits[is_set], sets)
     pages = paged(np.append(used_by(forest, plain), used), np.append(trees.threshold[plain], bounds))
     nan_left = np.append(trees.default_left[plain], ~np.isnan(bounds))
-    levels = np.frexp(np.diff(pages.starts) + 1)[1].astype(np.int64)
+    ranker = ranker_of(forest, pages, abilities)
+    levels = ranker.pages["levels"].astype(np.int64)
 
     # A *piece* is a set's terms in one page. A long one comes from a table, and is then one term.
     page, rank = pages.page[len(plain) :], pages.rank[len(plain) :]
@@ -70,22 +64,9 @@ def tests_of(forest: Forest, splits: Array, abilities: Abilities) -> tuple[Tests
     term_starts, terms, set_plane = _xors(owner[kept], planes[len(plain) :][kept], n_sets, n_planes)
     plane = np.empty(len(splits), np.int64)
     plane[~is_set], plane[is_set] = planes[: len(plain)], set_plane[set_number]
-    table = records(
-        "Page",
-        used=pages.used,
-        first_bound=pages.starts[:-1],
-        n_bounds=np.diff(pages.starts),
-        levels=levels,
-        first_pivot=starts_of(1 << levels)[:-1],
-        n_tests=n_tests,
-        n_set_tables=n_set_tables,
-    )
-    first_page = np.searchsorted(pages.used, np.arange(len(forest.used_features) + 1)).astype(np.int32)
+    by_page = records("PageTests", n_comparisons=n_tests, n_set_tables=n_set_tables)
     n_planes += len(term_starts) - 1
-    made = comparisons, set_tables, term_starts, terms, n_planes
-    exact, flush = _search(table, pages.bounds, abilities), forest.reading.flush
-    flushing = _search(table, _flushed(pages.bounds, flush), abilities) if flush else exact
-    return Tests(table, exact, flushing, first_page, *made), plane
+    return Tests(ranker, by_page, comparisons, set_tables, term_starts, terms, n_planes), plane
 
 
 def _distinct_sets(forest: Forest, splits: Array, sets: Array) -> tuple[Array, Array, Array, Array]:
@@ -148,16 +129,3 @@ def _xors(owner: Array, planes: Array, n_sets: int, first_plane: int) -> tuple[A
     terms = np.full(starts[-1], ZEROS, np.uint32)
     terms[ranges(starts[:-1], sizes[several])] = 8 * planes[several[owner]]
     return starts.astype(np.int32), terms, set_plane
-
-
-def _flushed(bounds: Array, flush: float) -> Array:
-    """Boundaries that give a value the rank that it would have if those up to `flush` in size were zero."""
-    return np.where(
-        np.abs(bounds) <= flush, np.where(bounds > 0, np.nextafter(flush, np.inf), -flush), bounds
-    )
-
-
-def _search(pages: Array, bounds: Array, abilities: Abilities) -> Search:
-    pivots = aligned_zeros(int((1 << pages["levels"]).sum()) + OVERRUN, np.uint32)
-    _plans.fill_pivots(pages, bounds, abilities.shuffles, abilities.table_step * abilities.chained, pivots)
-    return Search(bounds, pivots)

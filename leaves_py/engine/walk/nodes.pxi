@@ -5,19 +5,20 @@ cdef struct Splits:
     const double* threshold
     const uint8_t* default_left
     const int32_t* used_numbers
-    uint64_t n_used
+    uint32_t n_used
 
 
-cdef inline void put_split(uint64_t* node, const Splits* splits, int64_t split, uint64_t child) noexcept:
-    cdef uint64_t cell = splits.used_numbers[splits.feature[split]] - 1
-    node[0] = (cell + (0 if splits.default_left[split] else splits.n_used)) | child << 32
-    node[2] = double_key(splits.threshold[split]) - 1
+cdef inline Node node_of(const Splits* splits, int64_t split, uint32_t link) noexcept:
+    cdef uint32_t cell = splits.used_numbers[splits.feature[split]] - 1
+    return Node(link | cell + (0 if splits.default_left[split] else splits.n_used),
+                key_below(splits.threshold[split]))
 
 
-def fill_nodes(forest, uint64_t[::1] nodes, uint32_t[::1] node_of_split):
-    """Write the walk's nodes (see kernel.pxi), as if no split were a set, and say where each split went.
+def fill_nodes(forest, const uint32_t[::1] leaf_keys, int cell_bits, Node[::1] nodes, uint32_t[::1] far,
+               uint32_t[::1] node_of_split):
+    """Write the walk's nodes (see descent.pxi), as if no split were a set, and say where each split went.
 
-    Returns the depth of the deepest leaf.
+    Without `leaf_keys`, leaves are numbered from 1. Returns the depth of the deepest leaf.
     """
     trees = forest.trees
     cdef const int64_t[::1] starts = trees.split_starts
@@ -26,38 +27,33 @@ def fill_nodes(forest, uint64_t[::1] nodes, uint32_t[::1] node_of_split):
     cdef const uint8_t[::1] default_left = trees.default_left.view(np.uint8)
     cdef Splits splits = Splits(&feature[0], &threshold[0], &default_left[0], &used_numbers[0],
                                 len(forest.used_features))
-    cdef int64_t tree, first, split, slot, child, n_splits = feature.shape[0]
+    cdef int64_t tree, first, split, slot, child, node, leaf
     if trees.children is None:
-        for split in range(n_splits):
-            node_of_split[split] = 4 * split
-            put_split(&nodes[4 * split], &splits, split, 0)
+        for split in range(feature.shape[0]):
+            node_of_split[split], nodes[split] = split, node_of(&splits, split, 0)
         return 0
 
     cdef const int32_t[::1] children = trees.children.reshape(-1)
-    cdef const uint8_t[:, ::1] values = trees.value.view(np.uint8)
-    cdef bint wide = trees.value.itemsize == 8
     cdef int32_t[::1] depths = np.zeros(np.diff(starts).max(initial=0), np.int32)
     cdef int32_t depth = 0, deepest = 0
-    cdef uint64_t node
+    cdef uint32_t distance
     for tree in range(starts.shape[0] - 1):
         first = starts[tree]
         for slot in range(2 * first - 1, 2 * starts[tree + 1]):  # the root, then every child
             if slot < 2 * first:
-                node, child = node_in(2 * n_splits + tree), 0 if starts[tree + 1] > first else ~0
-                depth = 0
+                node, child, depth = 2 * (first + tree), 0 if starts[tree + 1] > first else ~0, 0
             else:
-                node, child, depth = node_in(slot), children[slot], depths[(slot >> 1) - first] + 1
+                node, child, depth = node_in(tree, slot), children[slot], depths[(slot >> 1) - first] + 1
             deepest = max(deepest, depth)
             if child >= 0:
-                depths[child] = depth
-                node_of_split[first + child] = node
-                put_split(&nodes[node], &splits, first + child, 4 * (first + child))
+                depths[child], node_of_split[first + child] = depth, node
+                distance = node_in(tree, 2 * (first + child)) - node
+                if far is not None:
+                    far[node], distance = distance, 1
+                nodes[node] = node_of(&splits, first + child, distance << cell_bits)
             else:
-                nodes[node] = 2 * splits.n_used | node << 32
-                if wide:
-                    memcpy(&nodes[node + 2], &values[first + tree + ~child, 0], 8)
-                else:
-                    memcpy(&nodes[node + 2], &values[first + tree + ~child, 0], 4)
+                leaf = first + tree + ~child
+                nodes[node] = Node(2 * splits.n_used, leaf + 1 if leaf_keys is None else leaf_keys[leaf])
     return deepest
 
 
@@ -102,25 +98,3 @@ def fill_bitsets(const int64_t[::1] starts, const int32_t[::1] number, const int
             word ^= word << 8
             words[i] = word ^ word << 16 ^ carry
             carry = -(words[i] >> 31)
-
-
-def fill_small_nodes(trees, const uint64_t[::1] nodes, uint64_t zero_cell, int cell_bits,
-                     const uint32_t[::1] leaf_keys, SmallNode[::1] small):
-    """Write a `SmallNode` for each of the walk's nodes but the roots, by slot (see sweep/descent.pxi)."""
-    cdef const int64_t[::1] starts = trees.split_starts
-    cdef const int32_t[::1] children = trees.children.reshape(-1)
-    cdef const double[::1] threshold = trees.threshold
-    cdef int64_t tree, first, slot, child
-    cdef uint32_t cell
-    for tree in range(starts.shape[0] - 1):
-        first = starts[tree]
-        for slot in range(2 * first, 2 * starts[tree + 1]):
-            child, cell = children[slot], <uint32_t>nodes[node_in(slot)]
-            if child < 0:
-                small[slot].link = (slot - 2 * first) << cell_bits | cell
-                small[slot].key = leaf_keys[first + tree + ~child]
-            else:
-                small[slot].link = 2 * child << cell_bits | cell
-                small[slot].key = key_below(threshold[first + child])
-                if cell > zero_cell:
-                    small[slot].key = nodes[node_in(slot) + 2]

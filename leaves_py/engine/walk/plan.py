@@ -1,4 +1,4 @@
-"""The walk's layout (see kernel.pxi). Every model has one, made in a single pass at load."""
+"""The walk's layout (see descent.pxi). Every model has one, made in a single pass at load."""
 
 from typing import NamedTuple
 
@@ -18,11 +18,16 @@ SAMPLED_LEAVES = 1024  # enough to learn how deep rows go
 # A flag costs a row about what bitsets add to so many steps, below the depth that crowns take care of.
 # More flags than these crowd a block's cells out of the cache.
 STEPS_A_FLAG, CROWNED_DEPTH, MOST_FLAGS = 8, 10, 32
+LINK_BITS = 32
+REPEATING = 256  # leaves of a tree, from which a forest lists each value once
 LOCKSTEP_SHARE = 0.6  # of the rows that are at a leaf when lockstep ends
 
 
 class WalkPlan(NamedTuple):
     nodes: Array
+    far: Array | None
+    cell_bits: int
+    values: Array | None
     deepest: int
     lockstep: int
     mean_depth: float
@@ -34,14 +39,39 @@ class WalkPlan(NamedTuple):
 
 def walk_plan(forest: Forest) -> WalkPlan:
     trees = forest.trees
-    n_splits = len(trees.feature)
-    nodes = paged_in(aligned_zeros(4 * n_splits + 2 * len(trees) + 2, np.uint64))
-    node_of_split = paged_in(np.empty(n_splits, np.uint32))
-    deepest = _plans.fill_nodes(forest, nodes, node_of_split)
-    plan = WalkPlan(nodes, deepest, *_depths(trees), 2 * len(forest.used_features) + 1)
+    n_used, n_splits, (keys, values) = len(forest.used_features), len(trees.feature), _leaf_keys(forest)
+    cell_bits = (2 * n_used + (max(n_used, MOST_FLAGS) if len(trees.set_split) else 0)).bit_length()
+    nodes = paged_in(
+        aligned_zeros(n_splits if trees.children is None else 2 * len(trees.value), DTYPES["Node"])
+    )
+    fits = (2 * int(np.diff(trees.split_starts).max(initial=0))).bit_length() + cell_bits <= LINK_BITS
+    far, node_of_split = (
+        None if fits else np.zeros(len(nodes), np.uint32),
+        paged_in(np.empty(n_splits, np.uint32)),
+    )
+    deepest = _plans.fill_nodes(forest, keys, cell_bits, nodes, far, node_of_split)
+    plan = WalkPlan(nodes, far, cell_bits, values, deepest, *_depths(trees), 2 * n_used + 1)
     if not len(set_nodes := node_of_split[trees.set_split]):
         return plan
     return _with_flags(plan, forest, set_nodes) or _with_sets(plan, forest, set_nodes)
+
+
+def _leaf_keys(forest: Forest) -> tuple[Array | None, Array | None]:
+    """Each leaf's key, and the values that the keys number from 1, unless they are the values."""
+    trees = forest.trees
+    words = trees.value.view(np.uint32)
+    if words.shape[1] == 1:
+        return words.ravel(), None
+    if len(trees.value) < REPEATING * len(trees) or forest.average == "never":
+        return None, trees.value
+    numbers, firsts = _plans.distinct_rows(words)  # a forest's leaves are mostly pure, so that few differ
+    return numbers.view(np.uint32) + 1, trees.value[firsts]
+
+
+def _point(plan: WalkPlan, set_nodes: Array, cells: Array, keys: Array | int) -> None:
+    links = plan.nodes["link"]
+    links[set_nodes] = links[set_nodes] >> plan.cell_bits << plan.cell_bits | plan.n_cells + cells
+    plan.nodes["key"][set_nodes] = keys
 
 
 def _depths(trees: Trees) -> tuple[int, float]:
@@ -54,13 +84,12 @@ def _depths(trees: Trees) -> tuple[int, float]:
     if weights is None or not (weights.min() >= 0 and 0 < weights.max() < 1e30):
         weights = np.ones(len(leaves))
     share = np.bincount(depths, weights) / weights.sum(dtype=np.float64)
-    return int(np.searchsorted(np.cumsum(share), LOCKSTEP_SHARE)), float(
-        (share * np.arange(len(share))).sum()
-    )
+    lockstep = int(np.searchsorted(np.cumsum(share), LOCKSTEP_SHARE))
+    return lockstep, float((share * np.arange(len(share))).sum())
 
 
 def _with_flags(plan: WalkPlan, forest: Forest, set_nodes: Array) -> WalkPlan | None:
-    """A cell for each distinct set, which a node compares with 0. None unless that is less work for a row."""
+    """A cell for each distinct set, which a node compares with 1. None unless that is less work for a row."""
     trees = forest.trees
     most = min(len(trees) * (plan.mean_depth - CROWNED_DEPTH) / STEPS_A_FLAG, MOST_FLAGS)
     sizes = np.diff(trees.set_starts)
@@ -74,8 +103,7 @@ def _with_flags(plan: WalkPlan, forest: Forest, set_nodes: Array) -> WalkPlan | 
     kept, number = np.unique(equal, return_inverse=True)
     if len(kept) > most:
         return None
-    plan.nodes.view(np.uint32)[2 * set_nodes] = plan.n_cells + number
-    plan.nodes[set_nodes + 2] = 0
+    _point(plan, set_nodes, number, 1)
     table = records(
         "SetFeature",
         used=own[kept],
@@ -98,7 +126,7 @@ def _with_sets(plan: WalkPlan, forest: Forest, set_nodes: Array) -> WalkPlan:
     pages = paged(np.append(used[first], features), bounds, most=1 << 40)
     page, sizes = np.searchsorted(features, own), np.diff(pages.starts)
     n_words = sizes // 32 + 1
-    word_starts = starts_of(n_words[page]) + n_words.max()
+    word_starts = starts_of(n_words[page]) + 2 * n_words.max()  # so that no cell is above a key
     if word_starts[-1] * 4 > MAX_SET_BYTES:
         raise ModelError(
             f"the category sets take {word_starts[-1] * 4:,} bytes; the limit is {MAX_SET_BYTES:,}"
@@ -106,8 +134,7 @@ def _with_sets(plan: WalkPlan, forest: Forest, set_nodes: Array) -> WalkPlan:
     words = np.zeros(word_starts[-1], np.uint32)
     _plans.fill_bitsets(trees.set_starts, number, pages.rank + 1, word_starts, words)
     words[word_starts[:-1]] |= ~trees.default_left[trees.set_split]
-    plan.nodes.view(np.uint32)[2 * set_nodes] = plan.n_cells + page
-    plan.nodes[set_nodes + 2] = 32 * word_starts[:-1]
+    _point(plan, set_nodes, page, 16 * word_starts[:-1])
     table = records(
         "SetFeature", used=pages.used, first_bound=pages.starts[:-1], n_bounds=sizes - 1, nan_right=0
     )

@@ -5,6 +5,7 @@
 
 cdef enum:
     STRIP = 32    # columns that are rounded, or prefetched, at once
+    STRIP_BYTES = (CHUNK * STRIP + 4) * 4
     SPARSEST = 5  # columns of a strip to each one that is used; sparser ones are gathered
     LINE = 64     # bytes of a cache line
     CONFLICTING = 512  # rows whose stride is a multiple of this would evict each other while being sliced
@@ -12,29 +13,6 @@ cdef enum:
 cdef struct Ahead:  # what remains to be prefetched, a little with each search
     const char* data
     Py_ssize_t stride, n_bytes, n_rows
-
-
-cdef inline bint round_down(const Matrix* matrix, const real* values, Py_ssize_t n,
-                            float* floats) noexcept nogil:
-    """Missing values become NaN. Says whether the search must look for ties."""
-    cdef double x, missing = matrix.missing
-    cdef float y, narrow_missing = missing if <float>missing == missing else NAN
-    cdef uint32_t* words = <uint32_t*>floats
-    cdef uint64_t lost = 0
-    cdef Py_ssize_t i
-    if real is double and not matrix.narrow:
-        for i in range(n):
-            x = values[i]
-            y = <float>x
-            lost |= double_bits(y) ^ double_bits(x)
-            words[i] = float_bits(y) + (2 * (float_bits(y) >> 31) - 1 if y > x else 0)
-        for i in range(n if missing == missing else 0):
-            words[i] |= -<uint32_t>(values[i] == missing)
-        return lost != 0
-    for i in range(n):
-        y = <float>values[i]
-        words[i] = float_bits(y) | -<uint32_t>(y == narrow_missing)
-    return False
 
 
 cdef inline bint is_ready(const Chunk* chunk, bint wide) noexcept nogil:
@@ -55,7 +33,7 @@ cdef void rank_column(Chunk* chunk, Py_ssize_t used, const real* values, Py_ssiz
     cdef const char* floats = <const char*>values
     chunk.inexact = False
     if not is_ready(chunk, real is double):
-        chunk.inexact = round_down(chunk.matrix, values, chunk.n_rows, chunk.floats)
+        chunk.inexact = round_down(chunk.matrix, values, chunk.n_rows, chunk.matrix.missing, chunk.floats)
         floats = <const char*>chunk.floats
     for i in range(parts_of(chunk.n_rows) if SHUFFLES else 0):
         slice_keys(floats + 4 * PART_BYTES * i, 16, 64, 4, slices + 16 * i)
@@ -86,13 +64,13 @@ cdef void round_strip(Chunk* chunk, const real* values, Py_ssize_t width) noexce
     cdef float* floats = chunk.floats
     cdef bint inexact = False
     if stride == width * <Py_ssize_t>sizeof(real):
-        chunk.inexact = round_down(&matrix, values, n_rows * width, floats)
+        chunk.inexact = round_down(&matrix, values, n_rows * width, matrix.missing, floats)
         return
     for row in range(n_rows):
         if width == STRIP:
-            inexact |= round_down(&matrix, values, STRIP, floats + row * STRIP)
+            inexact |= round_down(&matrix, values, STRIP, matrix.missing, floats + row * STRIP)
         else:
-            inexact |= round_down(&matrix, values, width, floats + row * width)
+            inexact |= round_down(&matrix, values, width, matrix.missing, floats + row * width)
         values = <const real*>(<const char*>values + stride)
     chunk.inexact = inexact
 
@@ -123,7 +101,7 @@ cdef inline void prefetch_column(const Chunk* chunk, Py_ssize_t used) noexcept n
         prefetch(column.data + chunk.first_row * column.stride + line * LINE)
 
 
-cdef void rank_strip(Chunk* chunk, Py_ssize_t p, Py_ssize_t end) noexcept nogil:
+cdef apart rank_strip(Chunk* chunk, Py_ssize_t p, Py_ssize_t end) noexcept nogil:
     """The pages from p to `end`, whose columns lie within a strip of a matrix in row order."""
     cdef const Matrix* matrix = chunk.matrix
     cdef const Page* pages = chunk.ranker.pages
@@ -175,7 +153,7 @@ cdef void rank_rows(Chunk* chunk) noexcept nogil:
         p = end
 
 
-cdef void rank_dense(const Ranker* ranker, const Job* job, uint8_t* ranks, float* floats) noexcept nogil:
+cdef apart rank_dense(const Ranker* ranker, const Job* job, uint8_t* ranks, float* floats) noexcept nogil:
     cdef const Matrix* matrix = job.matrix
     cdef bint by_rows = not matrix.columns and llabs(matrix.first.stride) > llabs(matrix.column_stride)
     cdef Chunk chunk = Chunk(ranker, matrix, ranker.exact, 0, 0, NULL, floats, False)
@@ -216,3 +194,11 @@ cdef void rank_sparse(const Ranker* ranker, const Job* job, uint8_t* ranks) noex
                 x = as_read(matrix, cell_of(matrix.first, entry))
                 for p in range(ranker.first_page[used], ranker.first_page[used + 1]):
                     ranks[p * BLOCK + row] = exact_rank(ranker, ranker.pages + p, x)
+
+
+cdef void rank_block(const Ranker* ranker, const Job* job, uint8_t* ranks, float* floats) noexcept nogil:
+    """`ranks` gets BLOCK bytes for each page. `floats` is STRIP_BYTES of scratch memory."""
+    if job.matrix.indptr:
+        rank_sparse(ranker, job, ranks)
+    else:
+        rank_dense(ranker, job, ranks, floats)

@@ -52,19 +52,25 @@ cdef void settle_ties(const Chunk* chunk, Py_ssize_t p, int first, uint64_t ties
         ties &= ties - 1
 
 
-cdef inline void slice_keys(const char* floats, Py_ssize_t pitch, Py_ssize_t lane_pitch, int n,
-                            part* slices) noexcept nogil:
-    """Each lane loads n times four floats, `pitch` apart. Four perfect shuffles leave 16 rows to a lane."""
-    cdef part a[16]
-    cdef part b[16]
+cdef inline void interleave(part* a, int n) noexcept nogil:
+    """Four perfect shuffles of the bytes in each lane of n vectors. Sixteen vectors are transposed."""
+    cdef part b[LANE]
     cdef int i, _twice
-    for i in range(n):
-        a[i] = keys_of(load_lanes(floats + i * pitch, lane_pitch))
     for _twice in range(2):
         for i in range(n):
             b[i] = zip_lanes(a[i >> 1], a[(n + i) >> 1], 1, i & 1)
         for i in range(n):
             a[i] = zip_lanes(b[i >> 1], b[(n + i) >> 1], 1, i & 1)
+
+
+cdef inline void slice_keys(const char* floats, Py_ssize_t pitch, Py_ssize_t lane_pitch, int n,
+                            part* slices) noexcept nogil:
+    """Each lane loads n times four floats, `pitch` apart, and is left with 16 rows of each slice."""
+    cdef part a[LANE]
+    cdef int i
+    for i in range(n):
+        a[i] = keys_of(load_lanes(floats + i * pitch, lane_pitch))
+    interleave(a, n)
     for i in range(n):
         slices[i] = a[i]
 

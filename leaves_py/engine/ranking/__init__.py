@@ -1,0 +1,1 @@
+"""Ranks values among the boundaries of their features."""
