@@ -3,14 +3,14 @@
 import numpy as np
 
 from cpython.bytes cimport PyBytes_FromStringAndSize
-from libc.math cimport NAN
+from libc.math cimport INFINITY, NAN
 from libc.stdint cimport int32_t, int64_t, uint8_t, uint32_t, uint64_t
 from libc.string cimport memcpy, memset
 
 from leaves_py.engine.layout cimport (
     BLOCK, BYTE_CROWN, BY_LEAVES, BY_LOADS, BY_SHUFFLES, BY_VECTORS, BY_WIDE_LOADS, LANE, LARGEST_CROWN,
     LOW_BITS, MOST_COLUMNS, OPEN, SHORTEST_VECTOR, STEPS_AHEAD, TABLE_PLANES, LadderColumn, LadderTree, Node,
-    Page, PageTests, ScanTree, SetFeature, SweepTree, Test, double_key, key_below, node_in,
+    Page, PageTests, ScanTree, SetFeature, SweepTree, Test, double_key, float_key, key_below, node_in,
 )
 from leaves_py.simd.lanes cimport trailing_zeros
 
@@ -103,7 +103,7 @@ def fill_pivots(const Page[::1] pages, const double[::1] bounds, bint sliced, in
     Within a level, each `piece` of a table is chained to the one before, unless that is 0.
     """
     cdef uint32_t heap[256]
-    cdef uint32_t key
+    cdef uint32_t key, highest = float_key(INFINITY)
     cdef uint8_t* slices
     cdef Py_ssize_t p
     cdef int size, rank, i, b
@@ -111,7 +111,7 @@ def fill_pivots(const Page[::1] pages, const double[::1] bounds, bint sliced, in
         size, heap[0] = 1 << pages[p].levels, 0
         for rank in range(1, size):
             key = key_below(bounds[pages[p].first_bound + rank - 1] if rank <= pages[p].n_bounds else NAN)
-            heap[(size + rank) >> (trailing_zeros(rank) + 1)] = key - (key < <uint32_t>1 << 31)
+            heap[(size + rank) >> (trailing_zeros(rank) + 1)] = min(key - (key < <uint32_t>1 << 31), highest)
         slices = <uint8_t*>&pivots[pages[p].first_pivot]
         memcpy(slices, heap, 4 * size)
         for i in range(size if sliced else 0):

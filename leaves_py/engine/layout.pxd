@@ -32,8 +32,8 @@ cdef struct Page:
     int32_t used, first_bound, n_bounds, levels
     int32_t first_pivot
 
-cdef struct PageTests:
-    int32_t n_comparisons, n_set_tables
+cdef struct PageTests:  # a page's first comparison, plane of a set, and byte of the sets' tables
+    int32_t comparison, set_plane, table_byte
 
 cdef struct Test:
     uint16_t high, low  # planes of the page's tables, in eighths

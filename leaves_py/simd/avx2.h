@@ -24,6 +24,10 @@ OP void store_first(void *address, part vector, int width) {
 OP part load_lanes(const char *first, intptr_t stride) {
     return (part)_mm256_inserti128_si256(_mm256_castsi128_si256(lane_at(first)), lane_at(first + stride), 1);
 }
+OP void trade_lanes(part *vectors) {
+    ints a = (ints)vectors[0], b = (ints)vectors[1];
+    vectors[0] = (part)_mm256_permute2x128_si256(a, b, 0x20), vectors[1] = (part)_mm256_permute2x128_si256(a, b, 0x31);
+}
 
 #define ZIP(bits) (high ? _mm256_unpackhi_epi##bits((ints)a, (ints)b) : _mm256_unpacklo_epi##bits((ints)a, (ints)b))
 OP part zip(part a, part b, int width, int high) { return (part)(width == 1 ? ZIP(8) : width == 2 ? ZIP(16) : ZIP(32)); }

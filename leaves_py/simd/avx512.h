@@ -31,6 +31,13 @@ OP part load_lanes(const char *first, intptr_t stride) {
     lanes = _mm512_inserti32x4(lanes, lane_at(first + 2 * stride), 2);
     return (part)_mm512_inserti32x4(lanes, lane_at(first + 3 * stride), 3);
 }
+OP void trade_lanes(part *vectors) {
+    for (int twice = 0; twice < 2; twice++) {
+        ints a = (ints)vectors[0], b = (ints)vectors[1], c = (ints)vectors[2], d = (ints)vectors[3];
+        vectors[0] = (part)_mm512_shuffle_i32x4(a, b, 0x88), vectors[1] = (part)_mm512_shuffle_i32x4(c, d, 0x88);
+        vectors[2] = (part)_mm512_shuffle_i32x4(a, b, 0xDD), vectors[3] = (part)_mm512_shuffle_i32x4(c, d, 0xDD);
+    }
+}
 
 #define ZIP(bits) (high ? _mm512_unpackhi_epi##bits((ints)a, (ints)b) : _mm512_unpacklo_epi##bits((ints)a, (ints)b))
 OP part zip(part a, part b, int width, int high) { return (part)(width == 1 ? ZIP(8) : width == 2 ? ZIP(16) : ZIP(32)); }
@@ -47,6 +54,7 @@ OP ints look_up128(const uint8_t *table, ints index) {
 }
 OP part look_up(const uint8_t *table, int size, part index) {
     ints i = (ints)index;
+    if (size <= 16) return (part)_mm512_shuffle_epi8(_mm512_broadcast_i32x4(lane_at(table)), i);
     if (size <= 64) return (part)_mm512_permutexvar_epi8(i, _mm512_loadu_si512(table));
     if (size <= 128) return (part)look_up128(table, i);
     flags high = _mm512_movepi8_mask(i);

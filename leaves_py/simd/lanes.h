@@ -54,11 +54,11 @@ OP part count_passed(part counts, part bounds, part floats) {
     return (part)((part_ints)counts - ((part_floats)bounds <= (part_floats)floats));
 }
 
-/* Unsigned keys in the order of their floats, with -0 below +0 and all ones for NaN. Where they are to be
-   sliced, each byte is signed instead. */
+/* Unsigned keys in the order of their floats, with both zeros equal and any NaN above infinity. Where they
+   are to be sliced, each byte is signed instead. */
 OP part keys_of(part floats) {
-    part_ints bits = (part_ints)floats, is_nan = (part_ints)nans_in(floats);
-    return (part)(((bits ^ (bits >> 31 | INT32_MIN)) | is_nan) ^ (int32_t)(SHUFFLES ? 0x80808080 : 0));
+    part_ints negative = (part_floats)floats < 0;
+    return (part)(((part_ints)floats | INT32_MIN) ^ (int32_t)(SHUFFLES ? 0x80808080 : 0) ^ negative);
 }
 
 /* Stops the compiler from loading the pieces of a word one by one. */

@@ -21,6 +21,7 @@ cdef extern from "lanes.h" nogil:
     part load_first(const void* address, int width)
     void store_first(void* address, part vector, int width)
     part load_lanes(const char* first, Py_ssize_t stride)
+    void trade_lanes(part* vectors)
     part zip_lanes "zip"(part a, part b, int width, int high)
     part deal(part codes, int width)
     part look_up(const uint8_t* table, int size, part index)

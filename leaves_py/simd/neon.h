@@ -18,6 +18,7 @@ OP part choose(part mask, part ones, part zeros) { return (part)vbslq_u8((bytes)
 OP part load_first(const void *address, int width) { return *(const loose_part *)address; }
 OP void store_first(void *address, part vector, int width) { *(loose_part *)address = vector; }
 OP part load_lanes(const char *first, intptr_t stride) { return (part)vld1q_u8((const uint8_t *)first); }
+OP void trade_lanes(part *vectors) {}
 
 #define ZIP(bits, type) (part)(high ? vzip2q_u##bits((type)a, (type)b) : vzip1q_u##bits((type)a, (type)b))
 OP part zip(part a, part b, int width, int high) {

@@ -24,6 +24,9 @@ OP void store_first(void *address, part vector, int width) { *(loose_part *)addr
 /* Lane i comes from `first + i * stride`, at any alignment. */
 OP part load_lanes(const char *first, intptr_t stride) { part lane; memcpy(&lane, first, 16); return lane; }
 
+/* As many vectors as each has lanes: lane j of vector i trades places with lane i of vector j. */
+OP void trade_lanes(part *vectors) {}
+
 /* In each lane, the items of `width` bytes (1, 2 or 4) from the low or high halves of a and b, in turn. */
 OP part zip(part a, part b, int width, int high) {
     EACH_BYTE(((bytes)(i & width ? b : a))[8 * high + i / (2 * width) * width + i % width]);

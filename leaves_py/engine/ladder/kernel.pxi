@@ -238,9 +238,9 @@ cdef void ladder_span(const Ladder* ladder, const Job* job, const LadderRoom* ro
     cdef int together
     cdef Job rows
     for g in range(n_groups):
-        if not g * size % BLOCK:
-            rows = rows_of(job, g * size, BLOCK)
-            rank_block(&ladder.ranker, &rows, room.ranks, room.floats)
+        rows, i = rows_of(job, g * size, BLOCK), 0
+        while i < ladder.ranker.n_pages and not g * size % BLOCK:
+            i = rank_panel(&ladder.ranker, &rows, i, room.ranks + i * BLOCK, room.floats)
         turn_ranks(ladder, room.ranks + g * size % BLOCK, room.rows + g * pitch)
     for number in range((ladder.n_trees + most - 1) // most):
         trees, n_trees = ladder.trees + number * most, min(most, ladder.n_trees - number * most)

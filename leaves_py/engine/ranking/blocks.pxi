@@ -4,39 +4,41 @@
 # Float32 values are sliced where they lie; others are first rounded into scratch memory.
 
 cdef enum:
-    STRIP = 32    # columns that are rounded, or prefetched, at once
-    STRIP_BYTES = (CHUNK * STRIP + 4) * 4
+    PANEL = 128   # pages that are ranked at once, so that their ranks stay in the cache
+    STRIP = 32    # columns that are rounded at once
+    STRIP_BYTES = CHUNK * STRIP * 4 + PART_BYTES
     SPARSEST = 5  # columns of a strip to each one that is used; sparser ones are gathered
     LINE = 64     # bytes of a cache line
-    CONFLICTING = 512  # rows whose stride is a multiple of this would evict each other while being sliced
+    LANES = PART_BYTES >> 4
 
 cdef struct Ahead:  # what remains to be prefetched, a little with each search
     const char* data
     Py_ssize_t stride, n_bytes, n_rows
 
 
-cdef inline bint is_ready(const Chunk* chunk, bint wide) noexcept nogil:
-    """Whether whole vectors of the chunk's rows can be sliced where they lie."""
-    cdef const Matrix* matrix = chunk.matrix
-    cdef Py_ssize_t end = chunk.first_row + parts_of(chunk.n_rows) * PART_BYTES
-    return not wide and matrix.missing != matrix.missing and end <= matrix.n_rows
+cdef inline bint is_ready(const Matrix* matrix, bint wide) noexcept nogil:
+    """Whether values need no rounding and no rule."""
+    return not wide and matrix.missing != matrix.missing
 
 
 cdef void rank_column(Chunk* chunk, Py_ssize_t used, const real* values, Py_ssize_t stride) noexcept nogil:
     cdef real gathered[CHUNK]
     cdef part slices[16 * CHUNK_PARTS]
-    cdef Py_ssize_t i
+    cdef part keys[4]
+    cdef Py_ssize_t i, j
     if stride != sizeof(real):
         for i in range(chunk.n_rows):
             gathered[i] = (<const real*>(<const char*>values + i * stride))[0]
         values = gathered
     cdef const char* floats = <const char*>values
     chunk.inexact = False
-    if not is_ready(chunk, real is double):
+    if not is_ready(chunk.matrix, real is double) or chunk.n_rows % PART_BYTES:
         chunk.inexact = round_down(chunk.matrix, values, chunk.n_rows, chunk.matrix.missing, chunk.floats)
         floats = <const char*>chunk.floats
     for i in range(parts_of(chunk.n_rows) if SHUFFLES else 0):
-        slice_keys(floats + 4 * PART_BYTES * i, 16, 64, 4, slices + 16 * i)
+        for j in range(4):
+            keys[j] = keys_of(load_lanes(floats + 4 * PART_BYTES * i + 16 * j, 64))
+        make_slices(keys, 4, slices + 16 * i)
     for i in range(0 if SHUFFLES else 4 * parts_of(chunk.n_rows)):
         slices[i] = keys_of(load_lanes(floats + PART_BYTES * i, 16))
     for i in range(chunk.ranker.first_page[used], chunk.ranker.first_page[used + 1]):
@@ -75,12 +77,16 @@ cdef void round_strip(Chunk* chunk, const real* values, Py_ssize_t width) noexce
     chunk.inexact = inexact
 
 
+cdef inline Py_ssize_t panel_end(const Ranker* ranker, Py_ssize_t p) noexcept nogil:
+    return ranker.first_page[ranker.pages[min(p + PANEL, ranker.n_pages) - 1].used + 1]
+
+
 cdef inline Ahead following_strip(const Chunk* chunk, Py_ssize_t p) noexcept nogil:
-    """The strip that starts with page p or, past the last page, the next chunk's first."""
+    """The strip that starts with page p or, at the panel's end, the first of what is ranked next."""
     cdef const Matrix* matrix = chunk.matrix
     cdef Py_ssize_t row = chunk.first_row, stride = matrix.first.stride
-    if p == chunk.ranker.n_pages:
-        p, row = 0, row + CHUNK
+    if p == chunk.end_page:
+        p, row = chunk.next_page, chunk.next_row
     cdef const char* data = column_of(matrix, chunk.ranker.pages[p].used).data + row * stride
     return Ahead(data, stride, min(STRIP << 2 << matrix.first.wide, stride), min(CHUNK, matrix.n_rows - row))
 
@@ -88,8 +94,12 @@ cdef inline Ahead following_strip(const Chunk* chunk, Py_ssize_t p) noexcept nog
 cdef inline void prefetch_rows(Ahead* ahead, Py_ssize_t most) noexcept nogil:
     cdef Py_ssize_t _row, line, n = min(most, ahead.n_rows)
     for _row in range(n):
-        for line in range((ahead.n_bytes + LINE - 1) // LINE):
-            prefetch_far(ahead.data + line * LINE + LINE - 1)
+        if ahead.n_bytes == STRIP * 4:
+            prefetch_far(ahead.data + LINE - 1)
+            prefetch_far(ahead.data + 2 * LINE - 1)
+        else:
+            for line in range((ahead.n_bytes + LINE - 1) // LINE):
+                prefetch_far(ahead.data + line * LINE + LINE - 1)
         ahead.data += ahead.stride
     ahead.n_rows -= n
 
@@ -101,20 +111,39 @@ cdef inline void prefetch_column(const Chunk* chunk, Py_ssize_t used) noexcept n
         prefetch(column.data + chunk.first_row * column.stride + line * LINE)
 
 
+cdef apart load_keys(const char* floats, Py_ssize_t pitch, Py_ssize_t n_rows, part* keys) noexcept nogil:
+    """A vector of columns from each row, so that its cache line is fetched once.
+
+    `keys` goes by four columns, part of the chunk, and row in a lane. Rows past the last stand in for it.
+    """
+    cdef part rows[LANES]
+    cdef Py_ssize_t i, j
+    cdef int lane
+    for j in range(parts_of(n_rows)):
+        for i in range(LANE):
+            for lane in range(LANES):
+                rows[lane] = keys_of(load_first(floats + min(PART_BYTES * j + LANE * lane + i, n_rows - 1) * pitch, 64))
+            trade_lanes(rows)
+            for lane in range(LANES):
+                keys[(CHUNK_PARTS * lane + j) * LANE + i] = rows[lane]
+
+
 cdef apart rank_strip(Chunk* chunk, Py_ssize_t p, Py_ssize_t end) noexcept nogil:
     """The pages from p to `end`, whose columns lie within a strip of a matrix in row order."""
     cdef const Matrix* matrix = chunk.matrix
     cdef const Page* pages = chunk.ranker.pages
-    cdef Py_ssize_t n_columns = matrix.n_columns if matrix.position else matrix.n_used
-    cdef Py_ssize_t j, column, first = position_of(matrix, pages[p].used), sliced = -4
+    cdef Py_ssize_t n_columns = matrix.n_columns if matrix.position else matrix.n_used, size = PART_BYTES // 4
+    cdef Py_ssize_t j, column, first = position_of(matrix, pages[p].used), loaded = -size, sliced = -1
     cdef Py_ssize_t width = (position_of(matrix, pages[end - 1].used) - first + 16) & ~15
-    cdef part slices[16 * CHUNK_PARTS]
+    cdef part keys[LANES * CHUNK_PARTS * LANE]
+    cdef part* slices = keys
     width = n_columns if n_columns <= STRIP else width
     first = min(first, n_columns - width)
     cdef Py_ssize_t pitch = matrix.first.stride
     cdef const char* floats = matrix.first.data + chunk.first_row * pitch + first * matrix.column_stride
+    cdef bint fits = width >= size or pitch == 4 * width and chunk.first_row + chunk.n_rows + size <= matrix.n_rows
     chunk.inexact = False
-    if width < 4 or not pitch % CONFLICTING or not is_ready(chunk, matrix.first.wide):
+    if not fits or not is_ready(matrix, matrix.first.wide):
         if matrix.first.wide:
             round_strip(chunk, <const double*>floats, width)
         else:
@@ -125,22 +154,25 @@ cdef apart rank_strip(Chunk* chunk, Py_ssize_t p, Py_ssize_t end) noexcept nogil
     for p in range(p, end):
         prefetch_rows(&ahead, rows_per_page)
         column = position_of(matrix, pages[p].used) - first
-        if column >= sliced + 4:
-            sliced = max(min(column, width - 4), 0)
+        if column >= loaded + size:
+            loaded, sliced = max(min(column, width - size), 0), -1
+            load_keys(floats + 4 * loaded, pitch, chunk.n_rows, keys)
+        if (column - loaded) >> 2 != sliced:
+            sliced = (column - loaded) >> 2
+            slices = keys + sliced * CHUNK_PARTS * LANE
             for j in range(parts_of(chunk.n_rows)):
-                slice_keys(floats + j * PART_BYTES * pitch + 4 * sliced, pitch, 16 * pitch, 16,
-                           slices + 16 * j)
-        search(chunk, p, slices + 4 * (column - sliced))
+                make_slices(slices + LANE * j, LANE, slices + LANE * j)
+        search(chunk, p, slices + 4 * ((column - loaded) & 3))
 
 
 cdef void rank_rows(Chunk* chunk) noexcept nogil:
     cdef const Matrix* matrix = chunk.matrix
     cdef const Page* pages = chunk.ranker.pages
     cdef bint adjacent = matrix.column_stride == 4 << matrix.first.wide
-    cdef Py_ssize_t p = 0, end, first, last, row, n_used
-    while p < chunk.ranker.n_pages:
+    cdef Py_ssize_t p = chunk.first_page, stop = chunk.end_page, end, first, last, row, n_used
+    while p < stop:
         end, first = p + 1, position_of(matrix, pages[p].used)
-        while end < chunk.ranker.n_pages and position_of(matrix, pages[end].used) < first + STRIP:
+        while end < stop and position_of(matrix, pages[end].used) < first + STRIP:
             end += 1
         last = position_of(matrix, pages[end - 1].used)
         n_used = pages[end - 1].used - pages[p].used + 1
@@ -153,19 +185,24 @@ cdef void rank_rows(Chunk* chunk) noexcept nogil:
         p = end
 
 
-cdef apart rank_dense(const Ranker* ranker, const Job* job, uint8_t* ranks, float* floats) noexcept nogil:
+cdef apart rank_dense(const Ranker* ranker, const Job* job, Py_ssize_t p, Py_ssize_t stop, uint8_t* ranks,
+                      float* floats) noexcept nogil:
     cdef const Matrix* matrix = job.matrix
     cdef bint by_rows = not matrix.columns and llabs(matrix.first.stride) > llabs(matrix.column_stride)
-    cdef Chunk chunk = Chunk(ranker, matrix, ranker.exact, 0, 0, NULL, floats, False)
-    cdef Py_ssize_t done, end, p = 0
-    if matrix.flush:
-        chunk.search = ranker.flushing
-    while p < ranker.n_pages:
-        done, end = 0, ranker.n_pages if by_rows else ranker.first_page[ranker.pages[p].used + 1]
+    cdef Py_ssize_t done, end
+    cdef Chunk chunk
+    chunk.ranker, chunk.matrix, chunk.floats, chunk.first_page, chunk.end_page = ranker, matrix, floats, p, stop
+    chunk.search = ranker.flushing if matrix.flush else ranker.exact
+    while p < stop:
+        done, end = 0, stop if by_rows else ranker.first_page[ranker.pages[p].used + 1]
         while done < job.n_rows:
             chunk.first_row, chunk.ranks = job.start + done, ranks + done
             chunk.n_rows = min(CHUNK, job.n_rows - done)
             if by_rows:
+                chunk.next_page, chunk.next_row = p, chunk.first_row + chunk.n_rows
+                if done + CHUNK >= job.n_rows:
+                    chunk.next_page = end % ranker.n_pages
+                    chunk.next_row = job.start if chunk.next_page else chunk.next_row
                 rank_rows(&chunk)
             else:
                 if end < ranker.n_pages:
@@ -196,9 +233,14 @@ cdef void rank_sparse(const Ranker* ranker, const Job* job, uint8_t* ranks) noex
                     ranks[p * BLOCK + row] = exact_rank(ranker, ranker.pages + p, x)
 
 
-cdef void rank_block(const Ranker* ranker, const Job* job, uint8_t* ranks, float* floats) noexcept nogil:
-    """`ranks` gets BLOCK bytes for each page. `floats` is STRIP_BYTES of scratch memory."""
+cdef Py_ssize_t rank_panel(const Ranker* ranker, const Job* job, Py_ssize_t p, uint8_t* ranks,
+                           float* floats) noexcept nogil:
+    """Ranks a block's rows in some pages from p on, and returns where those end.
+
+    `ranks` gets BLOCK bytes for each, and has room for all pages. `floats` is STRIP_BYTES of scratch memory.
+    """
     if job.matrix.indptr:
         rank_sparse(ranker, job, ranks)
-    else:
-        rank_dense(ranker, job, ranks, floats)
+        return ranker.n_pages
+    rank_dense(ranker, job, p, panel_end(ranker, p), ranks, floats)
+    return panel_end(ranker, p)

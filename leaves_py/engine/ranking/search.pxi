@@ -25,11 +25,16 @@ cdef struct Chunk:
     const Ranker* ranker
     const Matrix* matrix
     Search search
-    Py_ssize_t first_row
+    Py_ssize_t first_row, first_page, end_page
     int n_rows
-    uint8_t* ranks  # of its first row in page 0
+    uint8_t* ranks  # of its first row in the first page
     float* floats   # room for a strip
     bint inexact    # some value was rounded
+    Py_ssize_t next_row, next_page  # where the next chunk starts
+
+
+cdef inline uint8_t* ranks_of(const Chunk* chunk, Py_ssize_t p) noexcept nogil:
+    return chunk.ranks + (p - chunk.first_page) * BLOCK
 
 
 cdef void settle_ties(const Chunk* chunk, Py_ssize_t p, int first, uint64_t ties) noexcept nogil:
@@ -37,7 +42,7 @@ cdef void settle_ties(const Chunk* chunk, Py_ssize_t p, int first, uint64_t ties
     cdef const Page* page = chunk.ranker.pages + p
     cdef const double* bounds = chunk.search.bounds + page.first_bound
     cdef Column column = column_of(chunk.matrix, page.used)
-    cdef uint8_t* ranks = chunk.ranks + p * BLOCK + first
+    cdef uint8_t* ranks = ranks_of(chunk, p) + first
     cdef size_t row, rank, last = page.n_bounds - 1
     cdef double x
     column.data += (chunk.first_row + first) * column.stride
@@ -46,8 +51,8 @@ cdef void settle_ties(const Chunk* chunk, Py_ssize_t p, int first, uint64_t ties
     while ties:
         row = trailing_zeros(ties)
         x, rank = cell_of(column, row), ranks[row]
-        ranks[row] = rank + (bounds[rank] <= x)
-        if (rank < last) & (bounds[rank + (rank < last)] <= x):
+        ranks[row] = rank + ((rank <= last) & (bounds[min(rank, last)] <= x))
+        if (rank < last) & (bounds[min(rank + 1, last)] <= x):
             ranks[row] = count_bounds(bounds, page.n_bounds, x)
         ties &= ties - 1
 
@@ -63,13 +68,12 @@ cdef inline void interleave(part* a, int n) noexcept nogil:
             a[i] = zip_lanes(b[i >> 1], b[(n + i) >> 1], 1, i & 1)
 
 
-cdef inline void slice_keys(const char* floats, Py_ssize_t pitch, Py_ssize_t lane_pitch, int n,
-                            part* slices) noexcept nogil:
-    """Each lane loads n times four floats, `pitch` apart, and is left with 16 rows of each slice."""
+cdef inline void make_slices(const part* keys, int n, part* slices) noexcept nogil:
+    """Each lane has n times four keys: 16 rows of one column, or of four. It is left with their slices."""
     cdef part a[LANE]
     cdef int i
     for i in range(n):
-        a[i] = keys_of(load_lanes(floats + i * pitch, lane_pitch))
+        a[i] = keys[i]
     interleave(a, n)
     for i in range(n):
         slices[i] = a[i]
@@ -81,21 +85,32 @@ cdef inline void search_level(const part* slices, const uint8_t* pivots, int lev
     cdef int j, b
     for j in range(n_parts):
         for b in range(4):
-            pivot[b] = look_up(pivots + (b << levels) + (1 << depth), 1 << depth, rank[j])
+            if depth:
+                pivot[b] = look_up(pivots + (b << levels) + (1 << depth), max(1 << depth, LANE), rank[j])
+            else:
+                pivot[b] = bytes_of(pivots[(b << levels) + 1])
         rank[j] = search_step(rank[j], slices + 16 * j, pivot, apart + j if find_ties else NULL)
 
 
 cdef inline void search_slices(const Chunk* chunk, Py_ssize_t p, const part* slices, bint find_ties,
-                               int n_parts) noexcept nogil:
+                               int n_parts, int levels) noexcept nogil:
     cdef const uint8_t* pivots = <const uint8_t*>(chunk.search.pivots + chunk.ranker.pages[p].first_pivot)
-    cdef int j, levels = chunk.ranker.pages[p].levels
+    cdef part* ranks = <part*>ranks_of(chunk, p)
+    cdef int j
     cdef part rank[CHUNK_PARTS]
     cdef part apart[CHUNK_PARTS]
     cdef uint64_t ties
     for j in range(n_parts):
         rank[j], apart[j] = filled(0), ~filled(0)
-    for j in range(min(levels, 5)):  # one shuffle covers each of these
-        search_level(slices, pivots + (1 << j) - 16, levels, 4, rank, apart, find_ties, n_parts)
+    search_level(slices, pivots, levels, 0, rank, apart, find_ties, n_parts)
+    if levels > 1:
+        search_level(slices, pivots, levels, 1, rank, apart, find_ties, n_parts)
+    if levels > 2:
+        search_level(slices, pivots, levels, 2, rank, apart, find_ties, n_parts)
+    if levels > 3:
+        search_level(slices, pivots, levels, 3, rank, apart, find_ties, n_parts)
+    if levels > 4:
+        search_level(slices, pivots, levels, 4, rank, apart, find_ties, n_parts)
     if levels > 5:
         search_level(slices, pivots, levels, 5, rank, apart, find_ties, n_parts)
     if levels > 6:
@@ -103,7 +118,7 @@ cdef inline void search_slices(const Chunk* chunk, Py_ssize_t p, const part* sli
     if levels > 7:
         search_level(slices, pivots, levels, 7, rank, apart, find_ties, n_parts)
     for j in range(n_parts):
-        (<part*>(chunk.ranks + p * BLOCK))[j] = rank[j]
+        ranks[j] = rank[j]
     for j in range(n_parts if find_ties else 0):
         ties = bits_of(equal(apart[j], filled(0)))
         if ties and j * PART_BYTES < chunk.n_rows:
@@ -114,7 +129,7 @@ cdef inline void search_scalars(const Chunk* chunk, Py_ssize_t p, const part* sl
                                 bint find_ties) noexcept nogil:
     cdef const uint32_t* pivots = chunk.search.pivots + chunk.ranker.pages[p].first_pivot
     cdef const uint32_t* keys = <const uint32_t*>slices
-    cdef uint8_t* ranks = chunk.ranks + p * BLOCK
+    cdef uint8_t* ranks = ranks_of(chunk, p)
     cdef size_t place[8]
     cdef uint64_t ties = 0
     cdef int group, j, _depth, levels = chunk.ranker.pages[p].levels
@@ -134,14 +149,23 @@ cdef inline void search_scalars(const Chunk* chunk, Py_ssize_t p, const part* sl
         settle_ties(chunk, p, 0, ties)
 
 
-cdef void search(const Chunk* chunk, Py_ssize_t p, const part* slices) noexcept nogil:
+cdef apart search_exact(const Chunk* chunk, Py_ssize_t p, const part* slices, int levels) noexcept nogil:
+    if chunk.n_rows <= CHUNK // 2:
+        search_slices(chunk, p, slices, False, CHUNK_PARTS // 2, levels)
+    else:
+        search_slices(chunk, p, slices, False, CHUNK_PARTS, levels)
+
+
+cdef apart search_rounded(const Chunk* chunk, Py_ssize_t p, const part* slices, int levels) noexcept nogil:
+    search_slices(chunk, p, slices, True, CHUNK_PARTS, levels)
+
+
+cdef inline void search(const Chunk* chunk, Py_ssize_t p, const part* slices) noexcept nogil:
     """The slices of successive vectors of rows are 16 apart. Without shuffles, they are plain keys."""
     if SHUFFLES and chunk.inexact:
-        search_slices(chunk, p, slices, True, CHUNK_PARTS)
-    elif SHUFFLES and chunk.n_rows <= CHUNK // 2:
-        search_slices(chunk, p, slices, False, CHUNK_PARTS // 2)
+        search_rounded(chunk, p, slices, chunk.ranker.pages[p].levels)
     elif SHUFFLES:
-        search_slices(chunk, p, slices, False, CHUNK_PARTS)
+        search_exact(chunk, p, slices, chunk.ranker.pages[p].levels)
     elif chunk.inexact:
         search_scalars(chunk, p, slices, True)
     else:

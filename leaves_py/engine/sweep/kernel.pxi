@@ -23,10 +23,7 @@ cdef struct Sweep:
     double steps_below  # that a row takes, for each split of the model
 
 cdef struct SweepRoom:
-    float* floats
-    uint8_t* ranks
-    uint8_t* tables
-    uint8_t* planes  # of the tests, then of one tree's turns
+    TestRoom tests
     uint8_t* codes  # by block, then tree of the batch
     char* sums      # a column of `span` for each output of one tree
     uint32_t* numbers
@@ -42,11 +39,11 @@ cdef inline SweepRoom take_sweep_room(char** scratch, const Sweep* sweep, const 
     room.span, room.output = n_blocks * BLOCK, -1
     room.sums = take(scratch, sweep.width * room.span * 8)
     room.codes = <uint8_t*>take(scratch, n_blocks * sweep.batch * CODE_BYTES)
-    room.tables = <uint8_t*>take(scratch, 3 * TABLE_PLANES * plane)
+    room.tests.tables = <uint8_t*>take(scratch, 3 * TABLE_PLANES * plane)
     room.numbers = <uint32_t*>take(scratch, BLOCK * 4)
-    room.floats = <float*>take(scratch, STRIP_BYTES)
-    room.planes = <uint8_t*>take(scratch, sweep.most_planes * plane)
-    room.ranks = <uint8_t*>take(scratch, sweep.most_pages * BLOCK)
+    room.tests.floats = <float*>take(scratch, STRIP_BYTES)
+    room.tests.planes = <uint8_t*>take(scratch, sweep.most_planes * plane)
+    room.tests.ranks = <uint8_t*>take(scratch, sweep.most_pages * BLOCK)
     room.descent = take_descent(scratch, walk, n_rows * sweep.descends)
     return room
 
@@ -55,18 +52,17 @@ cdef void code_block(const Stage* stage, Py_ssize_t first, Py_ssize_t end, const
                      const SweepRoom* room, uint8_t* codes) noexcept nogil:
     """The codes of a batch of trees. The first batch of a stage makes the planes."""
     cdef int width = plane_width(job.n_rows)
-    cdef uint8_t* turns = room.planes + stage.tests.n_planes * width
+    cdef uint8_t* turns = room.tests.planes + stage.tests.n_planes * width
     cdef const SweepTree* tree
     cdef Py_ssize_t i
     if first == 0:
-        rank_block(&stage.tests.ranker, job, room.ranks, room.floats)
-        make_planes(&stage.tests, room.ranks, room.tables, room.planes, width)
+        make_planes(&stage.tests, job, &room.tests)
     for i in range(first, end):
         tree = stage.trees + i
         if is_asked(job, tree.tree) and tree.n_steps:
-            code_by_steps(room.planes, turns, stage.steps + tree.first_step, tree, codes, width)
+            code_by_steps(room.tests.planes, turns, stage.steps + tree.first_step, tree, codes, width)
         elif is_asked(job, tree.tree):
-            code_by_levels(room.planes, stage.perfect_tests + tree.first_test, tree, codes, width)
+            code_by_levels(room.tests.planes, stage.perfect_tests + tree.first_test, tree, codes, width)
         codes += CODE_BYTES
 
 

@@ -2,12 +2,18 @@
 
 cdef struct Tests:
     Ranker ranker
-    const PageTests* by_page
+    const PageTests* by_page   # where each page's start, and the last one's end
     const Test* comparisons    # page by page
     const uint8_t* set_tables  # likewise
     const int32_t* term_starts  # of the sets that are made by XOR
     const uint32_t* terms
     Py_ssize_t n_xors, n_planes
+
+cdef struct TestRoom:
+    float* floats
+    uint8_t* ranks
+    uint8_t* tables
+    uint8_t* planes  # of the tests, then of one tree's turns
 
 
 cdef inline void at_least(const part* bits, uint8_t* table, int w, int width, part among) noexcept nogil:
@@ -48,11 +54,12 @@ cdef inline void fill_tables(const uint8_t* ranks, int levels, uint8_t* tables, 
 cdef inline void compare(const uint8_t* tables, const Test* test, Py_ssize_t n, uint8_t* out,
                          int width) noexcept nogil:
     """A rank is at least c if its high bits are above c's, or reach them while its low bits do too."""
-    cdef size_t high, low
+    cdef size_t high, low, both
     cdef Py_ssize_t i
     cdef int w
     for i in range(n):
-        high, low = test[i].high, test[i].low
+        both = in_register((<const uint32_t*>test)[i])  # loads limit this loop
+        high, low = both & 0xFFFF, both >> 16
         for w in range(parts_of(width)):
             put(out, 8 * i, w, width, get(tables + width, high, w, width)
                 | (get(tables, high, w, width) & get(tables, low, w, width)))
@@ -91,42 +98,44 @@ cdef void look_up_sets(part* bits, const uint8_t* table, int size) noexcept nogi
             bits[k] = look_up(table, 256, bits[k])
 
 
-cdef inline void planes_of_width(const Tests* tests, const uint8_t* ranks, uint8_t* tables, uint8_t* planes,
-                                 int width) noexcept nogil:
-    cdef const Page* pages = tests.ranker.pages
-    cdef const Test* comparison = tests.comparisons
-    cdef const uint8_t* table = tests.set_tables
-    cdef uint8_t* out = planes + width
+cdef inline void page_planes(const Tests* tests, Py_ssize_t p, const uint8_t* ranks, const TestRoom* room,
+                             int width) noexcept nogil:
+    cdef const PageTests* own = tests.by_page + p
+    cdef const uint8_t* table = tests.set_tables + own.table_byte
+    cdef int w, k, levels = tests.ranker.pages[p].levels, n = own[1].comparison - own.comparison
+    cdef uint8_t* out = room.planes + own.set_plane * width
     cdef part bits[8]
-    cdef Py_ssize_t i, n, _table
-    cdef int w, k
-    memset(planes, 0, width)
-    for i in range(tests.ranker.n_pages):
-        n = tests.by_page[i].n_comparisons
-        if n:
-            fill_tables(ranks + i * BLOCK, pages[i].levels, tables, width)
-            compare(tables, comparison, n, out, width)
-            comparison += n
-            out += n * width
-    for i in range(tests.ranker.n_pages if SHUFFLES else 0):
-        for _table in range(tests.by_page[i].n_set_tables):
-            for w in range(parts_of(width)):
-                for k in range(8):
-                    bits[k] = get(ranks + i * BLOCK, 8 * k, w, width)
-                look_up_sets(bits, table, 1 << pages[i].levels)
-                put_transposed(out, w, width, bits)
-            table += 1 << pages[i].levels
-            out += 8 * width
+    if n:
+        fill_tables(ranks, levels, room.tables, width)
+        compare(room.tables, tests.comparisons + own.comparison, n, room.planes + (1 + own.comparison) * width,
+                width)
+    while SHUFFLES and table < tests.set_tables + own[1].table_byte:
+        for w in range(parts_of(width)):
+            for k in range(8):
+                bits[k] = get(ranks, 8 * k, w, width)
+            look_up_sets(bits, table, 1 << levels)
+            put_transposed(out, w, width, bits)
+        table, out = table + (1 << levels), out + 8 * width
+
+
+cdef inline void planes_of_width(const Tests* tests, const Job* job, const TestRoom* room,
+                                 int width) noexcept nogil:
+    cdef uint8_t* out = room.planes + (tests.n_planes - tests.n_xors) * width
+    cdef Py_ssize_t i, n, first, end = 0
+    memset(room.planes, 0, width)
+    while end < tests.ranker.n_pages:
+        first, end = end, rank_panel(&tests.ranker, job, end, room.ranks, room.floats)
+        for i in range(first, end):
+            page_planes(tests, i, room.ranks + (i - first) * BLOCK, room, width)
     for i in range(tests.n_xors):
         n = tests.term_starts[i + 1] - tests.term_starts[i]
-        make_set(planes, tests.terms + tests.term_starts[i], n, out + i * width, width)
+        make_set(room.planes, tests.terms + tests.term_starts[i], n, out + i * width, width)
 
 
-cdef apart make_planes(const Tests* tests, const uint8_t* ranks, uint8_t* tables, uint8_t* planes,
-                       int width) noexcept nogil:
-    if width == 16:
-        planes_of_width(tests, ranks, tables, planes, 16)
-    elif width == 32:
-        planes_of_width(tests, ranks, tables, planes, 32)
+cdef apart make_planes(const Tests* tests, const Job* job, const TestRoom* room) noexcept nogil:
+    if plane_width(job.n_rows) == 16:
+        planes_of_width(tests, job, room, 16)
+    elif plane_width(job.n_rows) == 32:
+        planes_of_width(tests, job, room, 32)
     else:
-        planes_of_width(tests, ranks, tables, planes, 64)
+        planes_of_width(tests, job, room, 64)
