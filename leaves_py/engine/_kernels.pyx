@@ -20,7 +20,7 @@ from leaves_py.engine.layout cimport (
 )
 from leaves_py.simd.lanes cimport (
     CHAINED, FAST_CHOOSE, MOST_DOUBLES, MOST_FLOATS, PARTS, PART_BYTES, SETTLE, SHUFFLES, TABLE_STEP, above,
-    add_reals, bits_double, bits_of, bytes_of, choose, count16, count_passed, trade_lanes, deal, double_bits, equal,
+    add_reals, bits_double, bits_of, bytes_of, choose, count16, count_passed, look_up_items, WIDE_TABLE, trade_lanes, deal, double_bits, equal,
     equal_among, filled, flags, flipped, float_bits, in_register, keys_of, less_a_lane, load_first,
     load_lanes, look_up, nans_in, part, pick, prefetch, prefetch_far, search_step, seldom, settled, shuffled,
     store_first, trailing_zeros, where, zip_lanes,
@@ -38,7 +38,7 @@ cdef extern from *:
 
 cnp.import_array()
 
-ABILITIES = Abilities(PART_BYTES, SHUFFLES, TABLE_STEP, CHAINED, MOST_FLOATS, MOST_DOUBLES)
+ABILITIES = Abilities(PART_BYTES, SHUFFLES, TABLE_STEP, CHAINED, WIDE_TABLE, MOST_FLOATS, MOST_DOUBLES)
 
 ctypedef fused real:
     float

@@ -19,6 +19,7 @@ class Abilities(NamedTuple):
     shuffles: int
     table_step: int
     chained: int
+    wide_table: int
     most_floats: int
     most_doubles: int
 
@@ -48,6 +49,11 @@ def for_look_up(tables: Array, abilities: Abilities) -> Array:
     return chained.reshape(tables.shape)
 
 
-def sliced(tables: Array) -> Array:
-    """(..., n) numbers as (..., bytes, n): byte 0 of every number, then byte 1, and so on."""
-    return np.ascontiguousarray(tables)[..., None].view(np.uint8).swapaxes(-1, -2)
+def sliced(tables: Array, abilities: Abilities) -> Array:
+    """(..., n) numbers as (..., slices, bytes): item 0 of every number, then item 1, and so on.
+
+    An item is a byte, or where there is `look_up_items` as many as make a short table fill its own.
+    """
+    item = np.clip(abilities.wide_table // tables.shape[-1], 1, 4)
+    items = np.ascontiguousarray(tables)[..., None].view(f"u{item}").swapaxes(-1, -2)
+    return np.ascontiguousarray(items).view(np.uint8)

@@ -4,6 +4,7 @@
 #define SHUFFLES 1
 #define TABLE_STEP 16
 #define CHAINED 1
+#define WIDE_TABLE 0
 #define MOST_FLOATS 64
 #define MOST_DOUBLES 16
 #define FAST_CHOOSE 0

@@ -4,6 +4,7 @@
 #define SHUFFLES 1
 #define TABLE_STEP 64
 #define CHAINED 0
+#define WIDE_TABLE 128
 #define MOST_FLOATS 256
 #define MOST_DOUBLES 256
 #define FAST_CHOOSE 1
@@ -60,6 +61,11 @@ OP part look_up(const uint8_t *table, int size, part index) {
     flags high = _mm512_movepi8_mask(i);
     i = _mm512_mask2_permutex2var_epi8(_mm512_loadu_si512(table), i, _knot_mask64(high), _mm512_loadu_si512(table + 64));
     return (part)_mm512_mask2_permutex2var_epi8(_mm512_loadu_si512(table + 128), i, high, _mm512_loadu_si512(table + 192));
+}
+
+OP part look_up_items(const uint8_t *table, part index, int width) {
+    ints low = _mm512_loadu_si512(table), high = _mm512_loadu_si512(table + 64), i = (ints)index;
+    return (part)(width == 2 ? _mm512_permutex2var_epi16(low, i, high) : _mm512_permutex2var_epi32(low, i, high));
 }
 
 OP part shuffled(part table, part index) { return (part)_mm512_shuffle_epi8((ints)table, (ints)index); }

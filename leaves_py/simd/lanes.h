@@ -43,6 +43,11 @@ typedef double part_doubles __attribute__((vector_size(PART_BYTES)));
 #include "portable.h"
 #endif
 
+/* table[index] for items of `width` bytes (2 or 4), each byte of which holds the index. */
+#if !WIDE_TABLE
+#define look_up_items(table, index, width) (index) /* never reached */
+#endif
+
 OP part filled(uint64_t word) { return (part){0} + word; }
 OP part bytes_of(uint8_t byte) { return (part)((part_bytes){0} + byte); }
 OP part settled(part vector) { SETTLE(vector); return vector; }

@@ -7,7 +7,7 @@ cdef extern from "lanes.h" nogil:
     ctypedef uint64_t part  # a vector; declared as an integer so that the bit operators apply
     ctypedef uint64_t flags
     enum:
-        PART_BYTES, PARTS, SHUFFLES, TABLE_STEP, CHAINED, MOST_FLOATS, MOST_DOUBLES, FAST_CHOOSE
+        PART_BYTES, PARTS, SHUFFLES, TABLE_STEP, CHAINED, WIDE_TABLE, MOST_FLOATS, MOST_DOUBLES, FAST_CHOOSE
 
     part filled(uint64_t word)
     part bytes_of(uint8_t byte)
@@ -25,6 +25,7 @@ cdef extern from "lanes.h" nogil:
     part zip_lanes "zip"(part a, part b, int width, int high)
     part deal(part codes, int width)
     part look_up(const uint8_t* table, int size, part index)
+    part look_up_items(const uint8_t* table, part index, int width)
     part shuffled(part table, part index)
     part less_a_lane(part index)
     part search_step(part rank, const part* key, const part* pivot, part* apart)

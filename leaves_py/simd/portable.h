@@ -6,6 +6,7 @@
 #define SHUFFLES 0           /* whether `look_up` is fast; if not, the kernels use scalar loads in its place */
 #define TABLE_STEP 16        /* `look_up` reads tables in pieces of this many bytes */
 #define CHAINED 0            /* whether it wants each piece XORed with the one before, anew at entry 128 */
+#define WIDE_TABLE 0         /* the bytes of a table of `look_up_items`, if that is fast */
 #define MOST_FLOATS 0        /* the most float32 leaves of a tree for which `look_up` beats loads */
 #define MOST_DOUBLES 0       /* the same for float64 */
 #define FAST_CHOOSE 0        /* whether `choose` is one instruction */

@@ -36,7 +36,7 @@ def test_a_short_first_call_makes_no_plan(threads):
 @pytest.mark.parametrize(("shape", "perfect"), [("nearly perfect", True), ("double", False), ("sets", False)])
 def test_only_nearly_perfect_trees_are_scanned_by_levels(shape, perfect):
     forest = case(shape)[0].forest
-    abilities = Abilities(32, 1, 16, 1, 64, 16)
+    abilities = Abilities(32, 1, 16, 1, 0, 64, 16)
     assert scan_plan(forest, crowns_of(forest.trees, 255, None), abilities).perfect == perfect
 
 

@@ -106,33 +106,36 @@ cdef inline void join(part test, const part* left, part* bits, int n) noexcept n
     bits[n] = test
 
 
-cdef inline void levels_2(const uint8_t* planes, int width, const uint32_t* tests, part* bits) noexcept nogil:
-    bits[1] = get(planes, tests[2], 0, width)
-    bits[0] = choose(bits[1], get(planes, tests[1], 0, width), get(planes, tests[0], 0, width))
+cdef inline size_t levels_2(const uint8_t* planes, int width, const uint64_t* tests, part* bits) noexcept nogil:
+    """Loads limit this, so each fetches two tests. Like the others, it returns the test that follows."""
+    cdef uint64_t first = in_register(tests[0]), second = in_register(tests[1])
+    bits[1] = get(planes, first >> 32, 0, width)
+    bits[0] = choose(bits[1], get(planes, <uint32_t>second, 0, width), get(planes, <uint32_t>first, 0, width))
+    return second >> 32
 
 
-cdef inline void levels_3(const uint8_t* planes, int width, const uint32_t* tests, part* bits) noexcept nogil:
+cdef inline size_t levels_3(const uint8_t* planes, int width, const uint64_t* tests, part* bits) noexcept nogil:
     cdef part left[2]
-    levels_2(planes, width, tests, left)
-    levels_2(planes, width, tests + 3, bits)
-    join(get(planes, tests[6], 0, width), left, bits, 2)
+    cdef size_t root = levels_2(planes, width, tests, left), after = levels_2(planes, width, tests + 2, bits)
+    join(get(planes, root, 0, width), left, bits, 2)
+    return after
 
 
-cdef inline void levels_4(const uint8_t* planes, int width, const uint32_t* tests, part* bits) noexcept nogil:
+cdef inline size_t levels_4(const uint8_t* planes, int width, const uint64_t* tests, part* bits) noexcept nogil:
     cdef part left[3]
-    levels_3(planes, width, tests, left)
-    levels_3(planes, width, tests + 7, bits)
-    join(get(planes, tests[14], 0, width), left, bits, 3)
+    cdef size_t root = levels_3(planes, width, tests, left), after = levels_3(planes, width, tests + 4, bits)
+    join(get(planes, root, 0, width), left, bits, 3)
+    return after
 
 
-cdef inline void levels_5(const uint8_t* planes, int width, const uint32_t* tests, part* bits) noexcept nogil:
+cdef inline size_t levels_5(const uint8_t* planes, int width, const uint64_t* tests, part* bits) noexcept nogil:
     cdef part left[4]
-    levels_4(planes, width, tests, left)
-    levels_4(planes, width, tests + 15, bits)
-    join(get(planes, tests[30], 0, width), left, bits, 4)
+    cdef size_t root = levels_4(planes, width, tests, left), after = levels_4(planes, width, tests + 8, bits)
+    join(get(planes, root, 0, width), left, bits, 4)
+    return after
 
 
-cdef inline void levels_of(const uint8_t* planes, int width, const uint32_t* tests, int depth,
+cdef inline void levels_of(const uint8_t* planes, int width, const uint64_t* tests, int depth,
                            part* bits) noexcept nogil:
     """The path that each row takes down a perfect tree, a plane for each turn, the last turn first.
 
@@ -151,36 +154,34 @@ cdef inline void levels_of(const uint8_t* planes, int width, const uint32_t* tes
         levels_4(planes, width, tests, bits)
     for i in range((1 << depth) >> 5):
         levels_5(planes, width, tests, bits)
-        tests += 31
+        tests += 16
         if not i & 1:
             for k in range(5):
                 left5[k] = bits[k]
             continue
-        join(get(planes, tests[0], 0, width), left5, bits, 5)
-        tests += 1
+        join(get(planes, (<const uint32_t*>tests - 33)[0], 0, width), left5, bits, 5)
         if not i & 2:
             for k in range(6):
                 left6[k] = bits[k]
             continue
-        join(get(planes, tests[0], 0, width), left6, bits, 6)
-        tests += 1
+        join(get(planes, (<const uint32_t*>tests - 65)[0], 0, width), left6, bits, 6)
         if not i & 4:
             for k in range(7):
                 left7[k] = bits[k]
             continue
-        join(get(planes, tests[0], 0, width), left7, bits, 7)
+        join(get(planes, (<const uint32_t*>tests - 129)[0], 0, width), left7, bits, 7)
 
 
 cdef inline void perfect_codes(const uint8_t* planes, const uint32_t* tests, int depth, uint8_t* codes,
                                int width) noexcept nogil:
-    """For a perfect tree of depth 3 to 8, with no plane stored. `tests` are in postorder."""
+    """For a perfect tree of depth 3 to 8, with no plane stored. `tests` go from left to right."""
     cdef const uint8_t* end = planes + width
     cdef part bits[8]
     cdef int k
     while planes < end:
         for k in range(8):
             bits[k] = filled(0)
-        levels_of(planes, width, tests, depth, bits)
+        levels_of(planes, width, <const uint64_t*>tests, depth, bits)
         put_transposed(codes, 0, width, bits)
         planes += PART_BYTES
         codes += PART_BYTES

@@ -24,7 +24,6 @@ from leaves_py.forest.arrays import Array, aligned_zeros, ranges, starts_of
 from leaves_py.forest.forest import Forest
 from leaves_py.forest.trees import Trees
 
-BITS_SET = np.array([number.bit_count() for number in range(256)])
 STEP_COST = 2.4  # in nodes of a perfect tree
 MOST_TABLES = 128  # for the numbers in a vector leaf
 SHUFFLED_SHARE = 0.8  # of trees; with fewer, they would only break up the others' runs of loads
@@ -117,15 +116,14 @@ def _steps(
 def _perfect_tests(
     trees: Trees, crowns: Crowns, order: Array, plane: Array, depth: Array
 ) -> tuple[Array, Array]:
-    """The tests of perfect trees in postorder, or of oblivious ones by level, and where each tree's start."""
+    """The tests of perfect trees left to right, or of oblivious ones by level, and where each tree's start."""
     oblivious = trees.children is None
     n_nodes = np.diff(crowns.starts)[order] * (oblivious | (depth > 0))
     firsts = starts_of((n_nodes + 7 & 24).clip(8) if oblivious else (depth > 0) << depth)
     node = ranges(crowns.starts[order], n_nodes)
     place = crowns.nodes["depth"][node]
-    if not oblivious:  # k subtrees of height h, and the nodes that join them, hold k 2^h - popcount(k) nodes
-        height, before = np.repeat(depth, n_nodes) - place, crowns.nodes["path"][node]
-        place = (before + 1 << height) - BITS_SET[before] - 2
+    if not oblivious:
+        place = (2 * crowns.nodes["path"][node] + 1 << np.repeat(depth, n_nodes) - place - 1) - 1
     tests = np.full(firsts[-1], ZEROS, np.uint32)  # rows go left where a tree has no node
     tests[np.repeat(firsts[:-1], n_nodes) + place] = plane[node - crowns.starts[order.min()]]
     return 8 * tests, firsts[:-1]
@@ -138,7 +136,7 @@ def _endings(
     oblivious, is_open = trees.children is None, crowns.is_open[order]
     n_exits = np.diff(trees.leaf_starts)[order] if oblivious else np.diff(crowns.starts)[order] + 1
     wide = n_exits > 256
-    n_codes = np.maximum(np.maximum(n_exits, 1 << depth) + 15 & ~15, abilities.table_step)
+    n_codes = np.maximum(np.maximum(n_exits, 1 << depth) + 15 & ~15, 32 if abilities.wide_table else abilities.table_step)
     rounded = 1 << np.frexp(n_codes - 1)[1].astype(np.int64)
     ending = np.where(wide, BY_LEAVES if oblivious else BY_WIDE_LOADS, BY_LOADS)
     fits = ~wide & (
@@ -171,7 +169,7 @@ def _endings(
     for size in np.unique(n_codes[ending == BY_SHUFFLES]):
         firsts = value_starts[:-1][(ending == BY_SHUFFLES) & (n_codes == size)]
         own = (firsts[:, None] // 16 + np.arange(size * width // 16)).ravel()
-        slices = for_look_up(sliced(pieces[own].reshape(-1, size)), abilities)
+        slices = for_look_up(sliced(pieces[own].reshape(-1, size), abilities), abilities)
         pieces.view(np.uint8)[own] = slices.reshape(len(own), -1)
     starts = {"first_exit": exit_starts[:-1], "first_value": value_starts[:-1]}
     return exits, values, {"wide": wide, "is_open": is_open, "ending": ending, "n_codes": n_codes, **starts}

@@ -6,43 +6,68 @@ cdef enum:
 
 
 cdef inline void zip_words(const uint8_t* slices, int size, part index, part* words) noexcept nogil:
-    """Four vectors of 32-bit words, from four slices of a table."""
+    """Four vectors of 32-bit words, from the slices of a table. A short one may have slices of wider items."""
+    cdef int v, item = min(max(WIDE_TABLE // size, 1), 4)
+    cdef part pairs[4]  # the low halves of the first and the last words, then their high halves
     cdef part found[4]
+    for v in range(4):
+        if item == 1:
+            found[v] = look_up(slices + v * size, size, index)
+        else:
+            pairs[v] = zip_lanes(index, index, 1, v & 1)
+    for v in range(4):
+        if item == 1:
+            pairs[v] = zip_lanes(found[v & 2], found[1 + (v & 2)], 1, v & 1)
+        elif item == 2:
+            pairs[v] = look_up_items(slices + (v & 2) * size, pairs[v], 2)
+    for v in range(4):
+        words[v] = zip_lanes(pairs[v >> 1], pairs[2 + (v >> 1)], 2, v & 1)
+        if item == 4:
+            words[v] = look_up_items(slices, words[v], 4)
+
+
+cdef inline void add_vector(part* totals, part codes, const real* values, int size) noexcept nogil:
+    cdef part low[4]
+    cdef part high[4]
+    cdef part found, index = deal(codes, sizeof(real))
     cdef int v
-    for v in range(4):
-        found[v] = look_up(slices + v * size, size, index)
-    for v in range(4):
-        words[v] = zip_lanes(zip_lanes(found[0], found[1], 1, v >> 1),
-                             zip_lanes(found[2], found[3], 1, v >> 1), 2, v & 1)
+    zip_words(<const uint8_t*>values, size, index, low)
+    if real is double:
+        zip_words(<const uint8_t*>values + 4 * size, size, index, high)
+    for v in range(<int>sizeof(real)):
+        found = low[v] if real is float else zip_lanes(low[v >> 1], high[v >> 1], 4, v & 1)
+        totals[v] = add_reals(totals[v], found, sizeof(real))
+
+
+cdef inline void add_rows(part* sums, const uint8_t* codes, const real* values, Py_ssize_t pitch, int n_trees,
+                          int size, int n) noexcept nogil:
+    """For n vectors of rows, one or two."""
+    cdef part totals[16]
+    cdef int _tree, v, width = sizeof(real)
+    for v in range(n * width):
+        totals[v] = settled(sums[v])
+    for _tree in range(n_trees):
+        add_vector(totals, (<const part*>codes)[0], values, size)
+        if n == 2:
+            add_vector(totals + width, (<const part*>codes)[1], values, size)
+        codes, values = codes + CODE_BYTES, values + pitch
+    for v in range(n * width):
+        sums[v] = settled(totals[v])
 
 
 cdef inline void add_sized(real* sums, const uint8_t* codes, const real* values, Py_ssize_t pitch,
                            int n_trees, int size, Py_ssize_t n_rows) noexcept nogil:
-    cdef part totals[8]
-    cdef part low[4]
-    cdef part high[4]
-    cdef part index, found
-    cdef const uint8_t* slices
-    cdef Py_ssize_t i
-    cdef int j, v, width = sizeof(real)
-    for i in range((n_rows + PART_BYTES - 1) // PART_BYTES):
-        for v in range(width):
-            totals[v] = (<part*>sums)[width * i + v]
-        for j in range(n_trees):
-            index = deal((<const part*>(codes + j * CODE_BYTES))[i], width)
-            slices = <uint8_t*>(values + j * pitch)
-            zip_words(slices, size, index, low)
-            if real is double:
-                zip_words(slices + 4 * size, size, index, high)
-            for v in range(width):
-                found = low[v] if real is float else zip_lanes(low[v >> 1], high[v >> 1], 4, v & 1)
-                totals[v] = add_reals(totals[v], found, width)
-        for v in range(width):
-            (<part*>sums)[width * i + v] = totals[v]
+    cdef Py_ssize_t row = 0
+    while PART_BYTES == 64 and row + PART_BYTES < n_rows:  # with its registers, two share a table's loads
+        add_rows(<part*>(sums + row), codes + row, values, pitch, n_trees, size, 2)
+        row += 2 * PART_BYTES
+    while row < n_rows:
+        add_rows(<part*>(sums + row), codes + row, values, pitch, n_trees, size, 1)
+        row += PART_BYTES
 
 
 cdef inline bint is_size(int size, int known, int width) noexcept nogil:
-    return TABLE_STEP <= known and size == known <= (MOST_FLOATS if width == 4 else MOST_DOUBLES)
+    return (32 if WIDE_TABLE else TABLE_STEP) <= known and size == known <= (MOST_FLOATS if width == 4 else MOST_DOUBLES)
 
 
 cdef apart add_by_shuffles(real* sums, const uint8_t* codes, const real* values, Py_ssize_t pitch,
