@@ -59,7 +59,7 @@ def sweep_plan(forest: Forest, crowns: Crowns, walk: WalkPlan, abilities: Abilit
     whole &= abilities.most_doubles < 256  # where shuffles take a table of any size, they are faster
     n_stages, span = 1, BLOCK
     if descends:  # each stage ranks the rows anew, so wide rows call for few stages
-        n_stages = -(-len(trees) // int(np.clip(len(forest.used_features), *STAGE_TREES)))
+        n_stages = max(1, len(trees) // int(np.clip(len(forest.used_features), *STAGE_TREES)))
         block_bytes = BLOCK * walk.n_cells * 4
         span *= int(np.clip(SPAN_BYTES // block_bytes, *SPAN_BLOCKS))
     stages, depths = [], _perfect_depths(crowns) * (trees.children is not None)

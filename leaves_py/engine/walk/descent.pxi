@@ -10,7 +10,7 @@
 
 cdef enum:
     IN_TURN = 8  # pairs in one turn of the loop
-    ROUND = 3    # steps between two siftings of the pairs that have reached a leaf
+    ROUND = 2    # steps between two siftings of the pairs that have reached a leaf
 
 cdef enum Steps:
     EXACT, WITH_SETS, WITH_TIES, GENERAL  # the last has both, and far children
