@@ -19,20 +19,15 @@ from leaves_py.engine.layout cimport (
     SweepTree, Test, float_key,
 )
 from leaves_py.simd.lanes cimport (
-    CHAINED, FAST_CHOOSE, MOST_DOUBLES, MOST_FLOATS, PARTS, PART_BYTES, SETTLE, SHUFFLES, TABLE_STEP, above,
-    add_reals, bits_double, bits_of, bytes_of, choose, count16, count_passed, look_up_items, WIDE_TABLE, trade_lanes, deal, double_bits, equal,
-    equal_among, filled, flags, flipped, float_bits, in_register, keys_of, less_a_lane, load_first,
-    load_lanes, look_up, nans_in, part, pick, prefetch, prefetch_far, search_step, seldom, settled, shuffled,
-    store_first, trailing_zeros, where, zip_lanes,
+    CHAINED, FAST_CHOOSE, MOST_DOUBLES, MOST_FLOATS, PARTS, PART_BYTES, SETTLE, SHUFFLES, TABLE_STEP,
+    WIDE_TABLE, above, add_reals, bits_double, bits_of, bytes_of, choose, count16, count_passed, deal,
+    double_bits, equal, equal_among, filled, flags, flipped, float_bits, in_register, keys_of, less_a_lane,
+    load_first, load_lanes, look_up, nans_in, part, pick, prefetch, prefetch_far, search_step, seldom,
+    settled, shuffled, store_first, trade_lanes, trailing_zeros, where, zip_lanes,
 )
 
 
 cdef extern from *:
-    """
-    /* The kernels specialise loops by passing constants to inline functions, so inlining is not optional. */
-    #undef CYTHON_INLINE
-    #define CYTHON_INLINE inline __attribute__((always_inline))
-    """
     # What a function returns that is to stay apart from its caller, so that its loops have all the registers.
     ctypedef void apart "__attribute__((noinline)) void"
 
@@ -44,6 +39,7 @@ ctypedef fused real:
     float
     double
 
+include "../simd/words.pxi"
 include "matrix.pxi"
 include "leaves.pxi"
 include "vectors.pxi"

@@ -13,22 +13,33 @@ cdef struct Coded:
 
 
 cdef inline void add_pair(const Coded* coded, const Job* job, Py_ssize_t row, int n_rows, Py_ssize_t first,
-                          Py_ssize_t second, int size, int item) noexcept nogil:
-    """`first` and `second` are the vectors' offsets in a leaf. They, `size` and `item` are in bytes."""
+                          Py_ssize_t second, int size, int item, bint packed) noexcept nogil:
+    """`first` and `second` are the vectors' offsets in a leaf. They, `size` and `item` are in bytes.
+
+    `packed` says that the codes of four rows adjoin, so that one load fetches them.
+    """
     cdef Py_ssize_t tree, pitch = job.leaves.width * item, stride = job.stride * item
     cdef Py_ssize_t step = coded.code_stride
     cdef char* sums = job.out + row * stride + coded.output * item
-    cdef const char* leaf
+    cdef const char* leaves
+    cdef const char* firsts
+    cdef const char* seconds
+    cdef const uint8_t* codes
+    cdef size_t four, leaf
     cdef part totals[8]
     cdef int j
     for j in range(n_rows):
         totals[2 * j] = load_first(sums + j * stride + first, size)
         totals[2 * j + 1] = load_first(sums + j * stride + second, size)
     for tree in range(coded.n_trees):
+        codes, leaves = coded.codes[tree], coded.leaves[tree]
+        four = in_register((<const uint32_t*>(codes + row))[0]) if packed else 0
+        firsts = <const char*>in_register(<size_t>leaves + first)
+        seconds = <const char*>in_register(<size_t>leaves + second)
         for j in range(n_rows):
-            leaf = coded.leaves[tree] + coded.codes[tree][(row + j) * step] * pitch
-            totals[2 * j] = add_reals(totals[2 * j], load_first(leaf + first, size), item)
-            totals[2 * j + 1] = add_reals(totals[2 * j + 1], load_first(leaf + second, size), item)
+            leaf = (four >> 8 * j & 255 if packed else codes[(row + j) * step]) * pitch
+            totals[2 * j] = add_reals(totals[2 * j], load_first(firsts + leaf, size), item)
+            totals[2 * j + 1] = add_reals(totals[2 * j + 1], load_first(seconds + leaf, size), item)
     for j in range(n_rows):
         store_first(sums + j * stride + first, totals[2 * j], size)
         store_first(sums + j * stride + second, totals[2 * j + 1], size)
@@ -39,9 +50,12 @@ cdef inline void add_pairs(const Coded* coded, const Job* job, int size, int ite
     while left:
         span = left if left <= 2 * size else 2 * size if left >= 3 * size else size  # leaves a whole vector
         for row in range(job.n_rows >> 2):
-            add_pair(coded, job, 4 * row, 4, first, first + span - size, size, item)
+            if coded.code_stride == 1:
+                add_pair(coded, job, 4 * row, 4, first, first + span - size, size, item, True)
+            else:
+                add_pair(coded, job, 4 * row, 4, first, first + span - size, size, item, False)
         for row in range(job.n_rows & ~3, job.n_rows):
-            add_pair(coded, job, row, 1, first, first + span - size, size, item)
+            add_pair(coded, job, row, 1, first, first + span - size, size, item, False)
         first, left = first + span, left - span
 
 

@@ -52,7 +52,7 @@ def test_the_recipes_use_every_kind_of_part():
 
 
 @pytest.mark.parametrize("name", ["combinations", "nan-max", "one-hot"])
-def test_any_number_of_rows_and_of_distinct_labels(name):
+def test_any_number_of_rows_and_of_distinct_labels(name, instruction_set):
     theirs = trained(name)
     ours, few = (
         leaves_py.load(saved(theirs, "cbm")),

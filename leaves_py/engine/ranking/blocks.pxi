@@ -117,12 +117,13 @@ cdef apart load_keys(const char* floats, Py_ssize_t pitch, Py_ssize_t n_rows, pa
     `keys` goes by four columns, part of the chunk, and row in a lane. Rows past the last stand in for it.
     """
     cdef part rows[LANES]
-    cdef Py_ssize_t i, j
+    cdef Py_ssize_t i, j, row
     cdef int lane
     for j in range(parts_of(n_rows)):
         for i in range(LANE):
             for lane in range(LANES):
-                rows[lane] = keys_of(load_first(floats + min(PART_BYTES * j + LANE * lane + i, n_rows - 1) * pitch, 64))
+                row = min(PART_BYTES * j + LANE * lane + i, n_rows - 1)
+                rows[lane] = keys_of(load_first(floats + row * pitch, PART_BYTES))
             trade_lanes(rows)
             for lane in range(LANES):
                 keys[(CHUNK_PARTS * lane + j) * LANE + i] = rows[lane]
@@ -141,7 +142,8 @@ cdef apart rank_strip(Chunk* chunk, Py_ssize_t p, Py_ssize_t end) noexcept nogil
     first = min(first, n_columns - width)
     cdef Py_ssize_t pitch = matrix.first.stride
     cdef const char* floats = matrix.first.data + chunk.first_row * pitch + first * matrix.column_stride
-    cdef bint fits = width >= size or pitch == 4 * width and chunk.first_row + chunk.n_rows + size <= matrix.n_rows
+    # From a short row, a vector reads on into the next ones.
+    cdef bint fits = width >= size or pitch == 4 * width and chunk.first_row + CHUNK + size <= matrix.n_rows
     chunk.inexact = False
     if not fits or not is_ready(matrix, matrix.first.wide):
         if matrix.first.wide:
@@ -191,7 +193,8 @@ cdef apart rank_dense(const Ranker* ranker, const Job* job, Py_ssize_t p, Py_ssi
     cdef bint by_rows = not matrix.columns and llabs(matrix.first.stride) > llabs(matrix.column_stride)
     cdef Py_ssize_t done, end
     cdef Chunk chunk
-    chunk.ranker, chunk.matrix, chunk.floats, chunk.first_page, chunk.end_page = ranker, matrix, floats, p, stop
+    chunk.ranker, chunk.matrix, chunk.floats = ranker, matrix, floats
+    chunk.first_page, chunk.end_page = p, stop
     chunk.search = ranker.flushing if matrix.flush else ranker.exact
     while p < stop:
         done, end = 0, stop if by_rows else ranker.first_page[ranker.pages[p].used + 1]

@@ -125,22 +125,23 @@ cdef inline void search_slices(const Chunk* chunk, Py_ssize_t p, const part* sli
             settle_ties(chunk, p, j * PART_BYTES, ties)
 
 
-cdef inline void search_scalars(const Chunk* chunk, Py_ssize_t p, const part* slices,
-                                bint find_ties) noexcept nogil:
-    cdef const uint32_t* pivots = chunk.search.pivots + chunk.ranker.pages[p].first_pivot
+cdef inline void search_scalars(const Chunk* chunk, Py_ssize_t p, const part* slices, bint find_ties,
+                                int levels) noexcept nogil:
+    cdef const uint32_t* pivots = <const uint32_t*>in_register(
+        <size_t>(chunk.search.pivots + chunk.ranker.pages[p].first_pivot))
     cdef const uint32_t* keys = <const uint32_t*>slices
     cdef uint8_t* ranks = ranks_of(chunk, p)
     cdef size_t place[8]
     cdef uint64_t ties = 0
-    cdef int group, j, _depth, levels = chunk.ranker.pages[p].levels
+    cdef int group, j, _depth
     for group in range((chunk.n_rows + 7) >> 3):
         for j in range(8):
             place[j] = 1
         for _depth in range(levels):
             for j in range(8):
-                place[j] += place[j] + (pivots[place[j]] < keys[j])
+                place[j] = in_register(2 * place[j]) + (pivots[place[j]] < keys[j])
         for j in range(8):
-            ranks[j] = place[j] - (1 << levels)
+            ranks[j] = in_register(place[j] - (1 << levels))
             if find_ties and pivots[place[j] >> (trailing_zeros(~place[j]) + 1)] == keys[j]:
                 ties |= <uint64_t>1 << (8 * group + j)
         keys += 8
@@ -150,23 +151,24 @@ cdef inline void search_scalars(const Chunk* chunk, Py_ssize_t p, const part* sl
 
 
 cdef apart search_exact(const Chunk* chunk, Py_ssize_t p, const part* slices, int levels) noexcept nogil:
-    if chunk.n_rows <= CHUNK // 2:
+    if not SHUFFLES:
+        search_scalars(chunk, p, slices, False, levels)
+    elif chunk.n_rows <= CHUNK // 2:
         search_slices(chunk, p, slices, False, CHUNK_PARTS // 2, levels)
     else:
         search_slices(chunk, p, slices, False, CHUNK_PARTS, levels)
 
 
 cdef apart search_rounded(const Chunk* chunk, Py_ssize_t p, const part* slices, int levels) noexcept nogil:
-    search_slices(chunk, p, slices, True, CHUNK_PARTS, levels)
+    if SHUFFLES:
+        search_slices(chunk, p, slices, True, CHUNK_PARTS, levels)
+    else:
+        search_scalars(chunk, p, slices, True, levels)
 
 
 cdef inline void search(const Chunk* chunk, Py_ssize_t p, const part* slices) noexcept nogil:
     """The slices of successive vectors of rows are 16 apart. Without shuffles, they are plain keys."""
-    if SHUFFLES and chunk.inexact:
+    if chunk.inexact:
         search_rounded(chunk, p, slices, chunk.ranker.pages[p].levels)
-    elif SHUFFLES:
-        search_exact(chunk, p, slices, chunk.ranker.pages[p].levels)
-    elif chunk.inexact:
-        search_scalars(chunk, p, slices, True)
     else:
-        search_scalars(chunk, p, slices, False)
+        search_exact(chunk, p, slices, chunk.ranker.pages[p].levels)

@@ -106,7 +106,8 @@ cdef inline void join(part test, const part* left, part* bits, int n) noexcept n
     bits[n] = test
 
 
-cdef inline size_t levels_2(const uint8_t* planes, int width, const uint64_t* tests, part* bits) noexcept nogil:
+cdef inline size_t levels_2(const uint8_t* planes, int width, const uint64_t* tests,
+                            part* bits) noexcept nogil:
     """Loads limit this, so each fetches two tests. Like the others, it returns the test that follows."""
     cdef uint64_t first = in_register(tests[0]), second = in_register(tests[1])
     bits[1] = get(planes, first >> 32, 0, width)
@@ -114,23 +115,29 @@ cdef inline size_t levels_2(const uint8_t* planes, int width, const uint64_t* te
     return second >> 32
 
 
-cdef inline size_t levels_3(const uint8_t* planes, int width, const uint64_t* tests, part* bits) noexcept nogil:
+cdef inline size_t levels_3(const uint8_t* planes, int width, const uint64_t* tests,
+                            part* bits) noexcept nogil:
     cdef part left[2]
-    cdef size_t root = levels_2(planes, width, tests, left), after = levels_2(planes, width, tests + 2, bits)
+    cdef size_t root = levels_2(planes, width, tests, left)
+    cdef size_t after = levels_2(planes, width, tests + 2, bits)
     join(get(planes, root, 0, width), left, bits, 2)
     return after
 
 
-cdef inline size_t levels_4(const uint8_t* planes, int width, const uint64_t* tests, part* bits) noexcept nogil:
+cdef inline size_t levels_4(const uint8_t* planes, int width, const uint64_t* tests,
+                            part* bits) noexcept nogil:
     cdef part left[3]
-    cdef size_t root = levels_3(planes, width, tests, left), after = levels_3(planes, width, tests + 4, bits)
+    cdef size_t root = levels_3(planes, width, tests, left)
+    cdef size_t after = levels_3(planes, width, tests + 4, bits)
     join(get(planes, root, 0, width), left, bits, 3)
     return after
 
 
-cdef inline size_t levels_5(const uint8_t* planes, int width, const uint64_t* tests, part* bits) noexcept nogil:
+cdef inline size_t levels_5(const uint8_t* planes, int width, const uint64_t* tests,
+                            part* bits) noexcept nogil:
     cdef part left[4]
-    cdef size_t root = levels_4(planes, width, tests, left), after = levels_4(planes, width, tests + 8, bits)
+    cdef size_t root = levels_4(planes, width, tests, left)
+    cdef size_t after = levels_4(planes, width, tests + 8, bits)
     join(get(planes, root, 0, width), left, bits, 4)
     return after
 
@@ -195,32 +202,3 @@ cdef inline void oblivious_codes(const uint8_t* planes, const uint32_t* tests, u
         for k in range(8):
             bits[k] = get(planes, tests[k], w, width)
         put_transposed(codes, w, width, bits)
-
-
-cdef apart code_by_steps(const uint8_t* planes, uint8_t* turns, const uint64_t* steps, const SweepTree* tree,
-                         uint8_t* codes, int width) noexcept nogil:
-    if width == 16:
-        stepped_codes(planes, turns, steps, tree, codes, 16)
-    elif width == 32:
-        stepped_codes(planes, turns, steps, tree, codes, 32)
-    else:
-        stepped_codes(planes, turns, steps, tree, codes, 64)
-
-
-cdef inline void level_codes(const uint8_t* planes, const uint32_t* tests, const SweepTree* tree,
-                             uint8_t* codes, int width) noexcept nogil:
-    cdef int half
-    if tree.depth:
-        perfect_codes(planes, tests, tree.depth, codes, width)
-    for half in range(0 if tree.depth else 1 + tree.wide):
-        oblivious_codes(planes, tests + 8 * half, codes + half * BLOCK, width)
-
-
-cdef apart code_by_levels(const uint8_t* planes, const uint32_t* tests, const SweepTree* tree, uint8_t* codes,
-                          int width) noexcept nogil:
-    if width == 16:
-        level_codes(planes, tests, tree, codes, 16)
-    elif width == 32:
-        level_codes(planes, tests, tree, codes, 32)
-    else:
-        level_codes(planes, tests, tree, codes, 64)

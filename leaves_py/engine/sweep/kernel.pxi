@@ -48,22 +48,44 @@ cdef inline SweepRoom take_sweep_room(char** scratch, const Sweep* sweep, const 
     return room
 
 
-cdef void code_block(const Stage* stage, Py_ssize_t first, Py_ssize_t end, const Job* job,
-                     const SweepRoom* room, uint8_t* codes) noexcept nogil:
-    """The codes of a batch of trees. The first batch of a stage makes the planes."""
-    cdef int width = plane_width(job.n_rows)
-    cdef uint8_t* turns = room.tests.planes + stage.tests.n_planes * width
-    cdef const SweepTree* tree
-    cdef Py_ssize_t i
-    if first == 0:
-        make_planes(&stage.tests, job, &room.tests)
-    for i in range(first, end):
-        tree = stage.trees + i
-        if is_asked(job, tree.tree) and tree.n_steps:
-            code_by_steps(room.tests.planes, turns, stage.steps + tree.first_step, tree, codes, width)
-        elif is_asked(job, tree.tree):
-            code_by_levels(room.tests.planes, stage.perfect_tests + tree.first_test, tree, codes, width)
-        codes += CODE_BYTES
+cdef inline void codes_of_width(bint stepped, const Stage* stage, const SweepTree* tree, const SweepTree* end,
+                                const Job* job, uint8_t* planes, uint8_t* codes, int width) noexcept nogil:
+    """For those of the trees that go by steps, or for the others."""
+    cdef const uint32_t* tests
+    cdef int half
+    while tree < end:
+        tests = stage.perfect_tests + tree.first_test
+        if stepped != (tree.n_steps != 0) or not is_asked(job, tree.tree):
+            pass
+        elif stepped:
+            stepped_codes(planes, planes + stage.tests.n_planes * width, stage.steps + tree.first_step, tree,
+                          codes, width)
+        elif tree.depth:
+            perfect_codes(planes, tests, tree.depth, codes, width)
+        else:
+            for half in range(1 + tree.wide):
+                oblivious_codes(planes, tests + 8 * half, codes + half * BLOCK, width)
+        tree, codes = tree + 1, codes + CODE_BYTES
+
+
+cdef inline void make_codes(bint stepped, const Stage* stage, Py_ssize_t first, Py_ssize_t end,
+                            const Job* job, uint8_t* planes, uint8_t* codes) noexcept nogil:
+    if plane_width(job.n_rows) == 16:
+        codes_of_width(stepped, stage, stage.trees + first, stage.trees + end, job, planes, codes, 16)
+    elif plane_width(job.n_rows) == 32:
+        codes_of_width(stepped, stage, stage.trees + first, stage.trees + end, job, planes, codes, 32)
+    else:
+        codes_of_width(stepped, stage, stage.trees + first, stage.trees + end, job, planes, codes, 64)
+
+
+cdef apart code_by_steps(const Stage* stage, Py_ssize_t first, Py_ssize_t end, const Job* job,
+                         uint8_t* planes, uint8_t* codes) noexcept nogil:
+    make_codes(True, stage, first, end, job, planes, codes)
+
+
+cdef apart code_by_levels(const Stage* stage, Py_ssize_t first, Py_ssize_t end, const Job* job,
+                          uint8_t* planes, uint8_t* codes) noexcept nogil:
+    make_codes(False, stage, first, end, job, planes, codes)
 
 
 cdef inline void add_tables(real* sums, const Stage* stage, const SweepTree* tree, int n_trees,
@@ -202,6 +224,7 @@ cdef inline void sweep_stages(real* sums, const Sweep* sweep, const Walk* walk, 
                               SweepRoom* room) noexcept nogil:
     cdef const Stage* stage
     cdef Py_ssize_t i, b, first, end
+    cdef uint8_t* codes
     cdef Job block
     for i in range(sweep.n_stages):
         stage, first = sweep.stages + i, 0
@@ -209,7 +232,11 @@ cdef inline void sweep_stages(real* sums, const Sweep* sweep, const Walk* walk, 
             end = min(first + sweep.batch, stage.n_trees)
             for b in range(room.span // BLOCK):
                 block = rows_of(job, b * BLOCK, BLOCK)
-                code_block(stage, first, end, &block, room, room.codes + b * sweep.batch * CODE_BYTES)
+                codes = room.codes + b * sweep.batch * CODE_BYTES
+                if first == 0:
+                    make_planes(&stage.tests, &block, &room.tests)
+                code_by_steps(stage, first, end, &block, room.tests.planes, codes)
+                code_by_levels(stage, first, end, &block, room.tests.planes, codes)
             use_codes(sums, sweep, stage, first, end, walk, job, room)
             first = end
     trade_sums(sums, room.span, job, room.output, -1)

@@ -116,7 +116,7 @@ def _steps(
 def _perfect_tests(
     trees: Trees, crowns: Crowns, order: Array, plane: Array, depth: Array
 ) -> tuple[Array, Array]:
-    """The tests of perfect trees left to right, or of oblivious ones by level, and where each tree's start."""
+    """The tests of perfect trees left to right, or of oblivious ones by level, and each tree's first."""
     oblivious = trees.children is None
     n_nodes = np.diff(crowns.starts)[order] * (oblivious | (depth > 0))
     firsts = starts_of((n_nodes + 7 & 24).clip(8) if oblivious else (depth > 0) << depth)
@@ -136,7 +136,9 @@ def _endings(
     oblivious, is_open = trees.children is None, crowns.is_open[order]
     n_exits = np.diff(trees.leaf_starts)[order] if oblivious else np.diff(crowns.starts)[order] + 1
     wide = n_exits > 256
-    n_codes = np.maximum(np.maximum(n_exits, 1 << depth) + 15 & ~15, 32 if abilities.wide_table else abilities.table_step)
+    n_codes = np.maximum(
+        np.maximum(n_exits, 1 << depth) + 15 & ~15, 32 if abilities.wide_table else abilities.table_step
+    )
     rounded = 1 << np.frexp(n_codes - 1)[1].astype(np.int64)
     ending = np.where(wide, BY_LEAVES if oblivious else BY_WIDE_LOADS, BY_LOADS)
     fits = ~wide & (

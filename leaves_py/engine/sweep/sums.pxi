@@ -1,29 +1,8 @@
 # From codes to sums, by tables of leaf values. The sums of one tree's outputs are *in hand*: a column each.
 
 cdef enum:
-    HELD = 8  # trees whose values are added in one pass over the rows
+    HELD = 16  # the most trees whose values are added in one pass over the rows
     CODE_BYTES = 2 * BLOCK  # of one tree and one block: the low bytes, then the high ones
-
-
-cdef inline void zip_words(const uint8_t* slices, int size, part index, part* words) noexcept nogil:
-    """Four vectors of 32-bit words, from the slices of a table. A short one may have slices of wider items."""
-    cdef int v, item = min(max(WIDE_TABLE // size, 1), 4)
-    cdef part pairs[4]  # the low halves of the first and the last words, then their high halves
-    cdef part found[4]
-    for v in range(4):
-        if item == 1:
-            found[v] = look_up(slices + v * size, size, index)
-        else:
-            pairs[v] = zip_lanes(index, index, 1, v & 1)
-    for v in range(4):
-        if item == 1:
-            pairs[v] = zip_lanes(found[v & 2], found[1 + (v & 2)], 1, v & 1)
-        elif item == 2:
-            pairs[v] = look_up_items(slices + (v & 2) * size, pairs[v], 2)
-    for v in range(4):
-        words[v] = zip_lanes(pairs[v >> 1], pairs[2 + (v >> 1)], 2, v & 1)
-        if item == 4:
-            words[v] = look_up_items(slices, words[v], 4)
 
 
 cdef inline void add_vector(part* totals, part codes, const real* values, int size) noexcept nogil:
@@ -67,7 +46,7 @@ cdef inline void add_sized(real* sums, const uint8_t* codes, const real* values,
 
 
 cdef inline bint is_size(int size, int known, int width) noexcept nogil:
-    return (32 if WIDE_TABLE else TABLE_STEP) <= known and size == known <= (MOST_FLOATS if width == 4 else MOST_DOUBLES)
+    return SHORTEST_TABLE <= known and size == known <= (MOST_FLOATS if width == 4 else MOST_DOUBLES)
 
 
 cdef apart add_by_shuffles(real* sums, const uint8_t* codes, const real* values, Py_ssize_t pitch,
@@ -108,12 +87,13 @@ cdef inline void add_held(real* sums, const uint8_t* codes, const real** tables,
 
 cdef apart add_by_loads(real* sums, const uint8_t* codes, const real** tables, int n_trees,
                         Py_ssize_t n_rows) noexcept nogil:
-    cdef int j = 4 * (n_trees >= 4)
-    if n_trees == HELD:
-        add_held(sums, codes, tables, HELD, n_rows)
-        return
-    if j:
-        add_held(sums, codes, tables, 4, n_rows)
+    cdef int j = 0
+    while j + 8 <= n_trees:  # as many tables as there are registers for
+        add_held(sums, codes + j * CODE_BYTES, tables + j, 8, n_rows)
+        j += 8
+    if j + 4 <= n_trees:
+        add_held(sums, codes + j * CODE_BYTES, tables + j, 4, n_rows)
+        j += 4
     for j in range(j, n_trees):
         add_held(sums, codes + j * CODE_BYTES, tables + j, 1, n_rows)
 

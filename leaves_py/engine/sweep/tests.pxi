@@ -107,8 +107,8 @@ cdef inline void page_planes(const Tests* tests, Py_ssize_t p, const uint8_t* ra
     cdef part bits[8]
     if n:
         fill_tables(ranks, levels, room.tables, width)
-        compare(room.tables, tests.comparisons + own.comparison, n, room.planes + (1 + own.comparison) * width,
-                width)
+        compare(room.tables, tests.comparisons + own.comparison, n,
+                room.planes + (1 + own.comparison) * width, width)
     while SHUFFLES and table < tests.set_tables + own[1].table_byte:
         for w in range(parts_of(width)):
             for k in range(8):

@@ -64,7 +64,12 @@ def tests_of(forest: Forest, splits: Array, abilities: Abilities) -> tuple[Tests
     term_starts, terms, set_plane = _xors(owner[kept], planes[len(plain) :][kept], n_sets, n_planes)
     plane = np.empty(len(splits), np.int64)
     plane[~is_set], plane[is_set] = planes[: len(plain)], set_plane[set_number]
-    by_page = records("PageTests", comparison=starts_of(n_tests), set_plane=1 + len(comparisons) + 8 * starts_of(n_set_tables), table_byte=starts_of(n_set_tables << levels))
+    by_page = records(
+        "PageTests",
+        comparison=starts_of(n_tests),
+        set_plane=1 + len(comparisons) + 8 * starts_of(n_set_tables),
+        table_byte=starts_of(n_set_tables << levels),
+    )
     n_planes += len(term_starts) - 1
     return Tests(ranker, by_page, comparisons, set_tables, term_starts, terms, n_planes), plane
 

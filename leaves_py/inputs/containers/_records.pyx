@@ -15,13 +15,13 @@ from cpython.unicode cimport PyUnicode_Check, PyUnicode_CheckExact
 from libc.math cimport NAN
 from libc.string cimport memcmp
 
+from leaves_py.inputs.containers._fill cimport lacks_values
 from leaves_py.inputs.labels._coder cimport (
     Coder, Layout, PyUnicode_DATA, PyUnicode_GET_LENGTH, PyUnicode_IS_COMPACT_ASCII, code_of
 )
 
 from leaves_py.errors import ROW, InputError, brief
 from leaves_py.inputs import blocks, values
-from leaves_py.inputs.containers._fill import lacks_values
 
 cnp.import_array()
 

@@ -1,15 +1,19 @@
 """CatBoost's categories: their hashes, and the columns that are looked up from them."""
 
 from collections.abc import Iterable
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from leaves_py.forest.arrays import Array
 from leaves_py.forest.derived import MULTIPLIER, Derived, PartKind
 from leaves_py.forest.reading import Reading
-from leaves_py.inputs.derived._derive import Deriver
 from leaves_py.inputs.values import BadValue
+from leaves_py.runtime import cpu
 from leaves_py.runtime.extras import needs
+
+if TYPE_CHECKING:
+    from leaves_py.inputs.derived._kernels import Deriver
 
 with needs("catboost"):
     from clickhouse_cityhash.cityhash import CityHash64  # version 1.0; later ones give other hashes
@@ -45,7 +49,7 @@ class KnownLabels:
         return len(self._keys)
 
 
-def deriver(reading: Reading, derived: Derived, used: Array, places: Array) -> Deriver:
+def deriver(reading: Reading, derived: Derived, used: Array, places: Array) -> "Deriver":
     """From the features at `places` of a matrix to a matrix of the forest's used columns."""
     n_own = int(np.searchsorted(used, reading.n_features))
     targets = np.full(derived.n_columns, -1, np.int32)
@@ -57,7 +61,7 @@ def deriver(reading: Reading, derived: Derived, used: Array, places: Array) -> D
         missing, values = np.float32(reading.missing), derived.values
     if (values == missing).any():  # a statistic is not missing because it happens to equal `missing`
         values = np.where(values == missing, np.nextafter(missing, np.float32(np.inf)), values)
-    return Deriver(
+    found: Deriver = cpu.compiled("leaves_py.inputs.derived._kernels").Deriver(
         derived,
         values,
         distinct,
@@ -66,3 +70,4 @@ def deriver(reading: Reading, derived: Derived, used: Array, places: Array) -> D
         targets,
         missing,
     )
+    return found

@@ -1,4 +1,4 @@
-"""Works out the columns of `Derived`.
+"""Works out the columns of `Derived`. This source is compiled for each instruction set.
 
 In a tile of rows most parts have few distinct values, and so have most combinations. Each combination of
 values is then looked up once, and a row only has to count its way to its own.
@@ -6,20 +6,25 @@ values is then looked up once, and a row only has to count its way to its own.
 
 cimport cython
 cimport numpy as cnp
-from libc.stdint cimport int32_t, int64_t, uint16_t, uint32_t, uint64_t
+from libc.stdint cimport int32_t, int64_t, uint8_t, uint16_t, uint32_t, uint64_t
 from libc.stdlib cimport free, malloc
 from libc.string cimport memcpy, memset
+
+from leaves_py.simd.lanes cimport CHAINED, PART_BYTES, SHUFFLES, deal, store_first
 
 import numpy as np
 
 from leaves_py.forest.arrays import starts_of
 from leaves_py.forest.derived import MULTIPLIER, PartKind
 
+include "../../simd/words.pxi"
+
 cnp.import_array()
 
 cdef enum:
     TILE = 2048
     TILE_ROW_BYTES = 38  # of the room in a `Tile`
+    MOST_SHUFFLED = 64  # keys
 
 cdef uint64_t FOLD = MULTIPLIER
 cdef int HASH = PartKind.HASH, EQUAL = PartKind.EQUAL, ABOVE_OR_NAN = PartKind.ABOVE_OR_NAN
@@ -135,13 +140,44 @@ cdef Py_ssize_t combine(const Tile* tile, const KeyIndex* table) noexcept nogil:
     return n_keys
 
 
-cdef inline void spread(
-    const cython.floating* of_key, const uint16_t* key_of_row, cython.floating* out, Py_ssize_t n
+cdef inline void shuffle_rows(
+    const float* of_key, Py_ssize_t n_keys, const uint16_t* key_of_row, float* out, Py_ssize_t n, int size
 ) noexcept nogil:
-    """Loads limit this loop, so one fetches the keys of four rows."""
-    cdef Py_ssize_t i, j
+    """For whole vectors of rows."""
+    cdef uint8_t slices[4 * MOST_SHUFFLED]
+    cdef part words[4]
+    cdef part index
+    cdef Py_ssize_t i, j, item = item_bytes(size)
+    memset(slices, 0, 4 * size)
+    for i in range(n_keys):
+        for j in range(4 // item):
+            memcpy(slices + (j * size + i) * item, <const char*>(of_key + i) + j * item, item)
+    for j in range(4 * size // TABLE_STEP - 1 if CHAINED else 0, 0, -1):
+        for i in range(j * TABLE_STEP, (j + (j * TABLE_STEP % size != 0)) * TABLE_STEP):
+            slices[i] ^= slices[i - TABLE_STEP]
+    for i in range(n // PART_BYTES):
+        for j in range(PART_BYTES):
+            (<uint8_t*>&index)[j] = key_of_row[i * PART_BYTES + j]
+        zip_words(slices, size, deal(index, 4), words)
+        for j in range(4):
+            store_first(<char*>out + (4 * i + j) * PART_BYTES, words[j], PART_BYTES)
+
+
+cdef inline void spread(
+    const cython.floating* of_key, Py_ssize_t n_keys, const uint16_t* key_of_row, cython.floating* out,
+    Py_ssize_t n,
+) noexcept nogil:
+    cdef Py_ssize_t i, j, done = 0
     cdef uint64_t four
-    for i in range(0, n - 3, 4):
+    if cython.floating is float and SHUFFLES and n_keys <= MOST_SHUFFLED and n >= 2 * MOST_SHUFFLED:
+        done = n - n % PART_BYTES
+        if SHORTEST_TABLE == 16 and n_keys <= 16:
+            shuffle_rows(of_key, n_keys, key_of_row, out, n, 16)
+        elif n_keys <= 32:
+            shuffle_rows(of_key, n_keys, key_of_row, out, n, 32)
+        else:
+            shuffle_rows(of_key, n_keys, key_of_row, out, n, 64)
+    for i in range(done, n - 3, 4):  # loads limit this loop, so one fetches the keys of four rows
         memcpy(&four, key_of_row + i, 8)
         for j in range(4):
             out[i + j] = of_key[<uint16_t>(four >> 16 * j)]
@@ -203,20 +239,20 @@ cdef class Deriver:
         cdef const float* values
         cdef uint64_t key, M = FOLD
         cdef double x
-        cdef Part part
+        cdef Part own
         cdef bint nan_is_above
         for j in range(self.own.shape[0]):
             out[j] = cell(row, self.own[j] * step)
         for j in range(self.parts.shape[0]):
-            part = self.parts[j]
-            x = cell(row, part.place * step)
-            if part.kind == HASH:
+            own = self.parts[j]
+            x = cell(row, own.place * step)
+            if own.kind == HASH:
                 terms[j] = M * <uint64_t><int64_t>hash_in(x)
-            elif part.kind == EQUAL:
-                terms[j] = M * (x == part.operand)
+            elif own.kind == EQUAL:
+                terms[j] = M * (x == own.operand)
             else:
-                nan_is_above = part.kind == ABOVE_OR_NAN
-                terms[j] = M * is_above(<float>x, <float>part.operand, self.missing, nan_is_above)
+                nan_is_above = own.kind == ABOVE_OR_NAN
+                terms[j] = M * is_above(<float>x, <float>own.operand, self.missing, nan_is_above)
         for number in range(self.n_tables):
             table, key = self.tables + number, 0
             for j in range(table.n_parts):
@@ -228,24 +264,24 @@ cdef class Deriver:
 
     cdef void _find_levels(self, const Tile* tile, Py_ssize_t number) noexcept nogil:
         """Fills in a part's distinct terms, and which of them each row has."""
-        cdef Part part = self.parts[number]
+        cdef Part own = self.parts[number]
         cdef Levels* levels = tile.levels + number
-        cdef const char* column = tile.data + part.place * tile.column_step
+        cdef const char* column = tile.data + own.place * tile.column_step
         cdef uint16_t* of_row = levels.of_row
         cdef float* narrow = tile.narrow
-        cdef float border = <float>part.operand, missing = self.missing
-        cdef bint nan_is_above = part.kind == ABOVE_OR_NAN
+        cdef float border = <float>own.operand, missing = self.missing
+        cdef bint nan_is_above = own.kind == ABOVE_OR_NAN
         cdef Py_ssize_t i, n = tile.n_rows, step = tile.row_step
-        if part.kind == HASH:
+        if own.kind == HASH:
             find_hashes(tile, column, levels, self.seed)
             return
         levels.count, levels.terms[0], levels.terms[1] = 2, 0, FOLD
-        if part.kind == EQUAL:
+        if own.kind == EQUAL:
             for i in range(n):
-                of_row[i] = cell(column, i * step) == part.operand
+                of_row[i] = cell(column, i * step) == own.operand
             return
         cdef Part last = self.parts[max(number - 1, 0)]  # parts are sorted, so a feature's borders adjoin
-        if not number or last.place != part.place or last.kind != part.kind:
+        if not number or last.place != own.place or last.kind != own.kind:
             for i in range(n):
                 narrow[i] = <float>cell(column, i * step)
         for i in range(n):
@@ -277,7 +313,7 @@ cdef class Deriver:
                 for i in range(n_keys or n):
                     (of_key if n_keys else column)[i] = table.values[found[i] + j]
                 if n_keys:
-                    spread(of_key, key_of_row, column, n)
+                    spread(of_key, n_keys, key_of_row, column, n)
 
     cdef cnp.ndarray _derive(self, cnp.ndarray matrix, bint wide):
         cdef int ndim = cnp.PyArray_NDIM(matrix)
