@@ -160,10 +160,16 @@ class Costs:
         n_vectors = -(-self._n_trees // (LANE * per_vector)) * LANE
         n_rungs = n_vectors * (self._walk.mean_depth + self._walk.deepest) / 2
         n_chunks = len(self._forest.trees.feature) / (self._abilities.part_bytes * (1 + whole))
-        return self._ladder(whole, self._n_used, self._n_used / LANE, n_rungs, max(n_rungs, n_chunks))
+        return self._ladder(
+            whole,
+            self._n_used,
+            self._n_used / LANE,
+            n_rungs,
+            max(n_rungs - LANE * self._walk.deepest, n_chunks),
+        )
 
     def ladder(self, plan: LadderPlan) -> Cost:
-        n_rungs, n_chunks = LANE * int(plan.level_starts[-1]), LANE * int(plan.chunk_starts[-1])
+        n_rungs, n_chunks = LANE * int(plan.level_starts[-1]), int(plan.chunk_starts[-1])
         return self._ladder(plan.whole, len(plan.ranker.pages), len(plan.columns) / LANE, n_rungs, n_chunks)
 
     def _ladder(self, whole: bool, n_pages: int, n_pieces: float, n_rungs: float, n_chunks: float) -> Cost:

@@ -1,4 +1,4 @@
-# Looks 32-bit words up by shuffles. A table is kept as *slices*: item 0 of every word, then item 1, and so on.
+# Looks 32-bit words up by shuffles, in the *slices* of a table: item 0 of every word, then item 1, and so on.
 
 from leaves_py.simd.lanes cimport TABLE_STEP, WIDE_TABLE, look_up, look_up_items, part, zip_lanes
 

@@ -38,6 +38,10 @@ cdef inline int group_rows(bint whole) noexcept nogil:
     return PART_BYTES if whole else LANE
 
 
+cdef inline int trees_of_vector(bint whole) noexcept nogil:
+    return 1 if whole else LANES
+
+
 cdef inline LadderRoom take_ladder_room(char** scratch, const Ladder* ladder,
                                         Py_ssize_t n_rows) noexcept nogil:
     cdef LadderRoom room
@@ -72,16 +76,17 @@ cdef inline part next_low(const Rung* rung) noexcept nogil:
     return where(above(rung.tested, rung.limit), rung.low | bytes_of(1), rung.low)
 
 
-cdef inline bint find_entries(Rung* tile, const part* tables, Py_ssize_t n_chunks, int n_groups,
+cdef inline bint find_entries(Rung* tile, const part* tables, const int64_t* starts, int n_groups,
                               bint whole) noexcept nogil:
     """Steps down, and looks up the new level. Says whether any pair has more than one step to go."""
     cdef Rung found[GROUPS]
     cdef part low[GROUPS]
     cdef part high[GROUPS]
     cdef part done = ~filled(0), chunk, seed
-    cdef Py_ssize_t _chunk
     cdef flags here
+    cdef Py_ssize_t _chunk
     cdef int j, g, size = 1 + whole
+    tables += starts[0] * 4 * size
     for j in range(LANE):
         for g in range(n_groups):
             low[g], high[g] = next_low(tile + LANE * g + j), tile[LANE * g + j].high
@@ -89,7 +94,7 @@ cdef inline bint find_entries(Rung* tile, const part* tables, Py_ssize_t n_chunk
             found[g].tested, found[g].limit = seed, where(here, bytes_of(127), seed)
             found[g].low, found[g].high = where(here, low[g], seed), where(here, high[g], seed)
         chunk = filled(0)
-        for _chunk in range(n_chunks):
+        for _chunk in range(starts[j + 1] - starts[j]):
             for g in range(n_groups):
                 here = equal(high[g], chunk)
                 found[g].tested = pick(here, tables, low[g], found[g].tested, whole)
@@ -146,18 +151,17 @@ cdef apart find_ranks(Rung* tile, const part* rows, Py_ssize_t n_pieces) noexcep
 cdef inline void climb_down(const Ladder* ladder, Py_ssize_t number, Rung* tile, const part* rows,
                             int n_groups, bint whole) noexcept nogil:
     """Leaves the 16-bit codes of a lane's first eight rows in `low`, and those of the others in `high`."""
-    cdef const int64_t* starts = ladder.chunk_starts + ladder.level_starts[number]
+    cdef const int64_t* starts = ladder.chunk_starts + LANE * ladder.level_starts[number]
     cdef bint goes_on = True
     cdef part low, high
     cdef int j
     for j in range(LANE * n_groups):
         tile[j].tested = tile[j].limit = tile[j].low = tile[j].high = settled(filled(0))
     while goes_on:
-        goes_on = find_entries(tile, ladder.tables + starts[0] * (4 * LANE << whole), starts[1] - starts[0],
-                               n_groups, whole)
+        goes_on = find_entries(tile, ladder.tables, starts, n_groups, whole)
         for j in range(n_groups):
             find_ranks(tile + LANE * j, rows + j * LANE * ladder.n_pieces, ladder.n_pieces)
-        starts += 1
+        starts += LANE
     for j in range(LANE * n_groups):
         low, high = next_low(tile + j), tile[j].high & bytes_of(0x7F)
         tile[j].low, tile[j].high = zip_lanes(low, high, 1, False), zip_lanes(low, high, 1, True)
@@ -176,10 +180,10 @@ cdef apart find_codes(const Ladder* ladder, Py_ssize_t number, Rung* tile, const
         climb_down(ladder, number, tile, rows, 1, False)
 
 
-cdef inline const uint16_t* codes_in(const Rung* tile, size_t tree, size_t row) noexcept nogil:
+cdef inline const uint16_t* codes_in(const Rung* tile, size_t tree, size_t row, bint whole) noexcept nogil:
     """Those of eight rows of a group, for one of the tile's trees."""
-    cdef const Rung* rung = tile + tree % LANE
-    return <const uint16_t*>(&rung.low + (row >> 3 & 1)) + 8 * (tree // LANE + row // LANE)
+    cdef const Rung* rung = tile + (tree if whole else tree // LANES)
+    return <const uint16_t*>(&rung.low + (row >> 3 & 1)) + 8 * (row // LANE if whole else tree % LANES)
 
 
 cdef apart add_codes(real* sums, const Ladder* ladder, const LadderTree* trees, size_t first, size_t end,
@@ -189,6 +193,7 @@ cdef apart add_codes(real* sums, const Ladder* ladder, const LadderTree* trees, 
     cdef const uint64_t* codes
     cdef const real* values
     cdef real totals[8]
+    cdef bint whole = ladder.whole
     cdef size_t i
     cdef int k
     for row in range(0, job.n_rows, 8):
@@ -197,7 +202,7 @@ cdef apart add_codes(real* sums, const Ladder* ladder, const LadderTree* trees, 
             totals[k] = sums[min(k, last) * stride]
         for i in range(first, end):
             values = <const real*>ladder.values + trees[i].first_exit
-            codes = <const uint64_t*>codes_in(tile, i, row)
+            codes = <const uint64_t*>codes_in(tile, i, row, whole)
             for k in range(8):
                 totals[k] += values[in_register(codes[k >> 2]) >> 16 * (k & 3) & 0xFFFF]
                 SETTLE(totals[k])
@@ -223,14 +228,15 @@ cdef void use_tile(const Ladder* ladder, const LadderTree* trees, Py_ssize_t n_t
                 add_codes(<float*>group.out + output, ladder, trees, first, end, tile, group)
         elif is_asked(group, trees[first].tree):
             for row in range(group.n_rows):
-                leaf[row] = ladder.exits[trees[first].first_exit + codes_in(tile, first, row)[row & 7]]
+                leaf[row] = codes_in(tile, first, row, ladder.whole)[row & 7]
+                leaf[row] = ladder.exits[trees[first].first_exit + leaf[row]]
             use_leaves(group, trees[first].tree, leaf)
         first = end
 
 
 cdef void ladder_span(const Ladder* ladder, const Job* job, const LadderRoom* room) noexcept nogil:
     """All the rows go through one tile before the next, whose tables then stay in the cache."""
-    cdef Py_ssize_t size = group_rows(ladder.whole), most = LANE * PART_BYTES // size
+    cdef Py_ssize_t size = group_rows(ladder.whole), most = LANE * trees_of_vector(ladder.whole)
     cdef Py_ssize_t g, i, done, n_trees, n_asked, pitch = LANE * ladder.n_pieces
     cdef Py_ssize_t n_groups = (job.n_rows + size - 1) // size, number
     cdef const LadderTree* trees

@@ -23,7 +23,7 @@ class LadderPlan(NamedTuple):
     columns: Array
     whole: bool
     level_starts: Array  # by tile
-    chunk_starts: Array  # by level
+    chunk_starts: Array  # by level and vector
     tables: Array
     trees: Array
     exits: Array
@@ -73,27 +73,30 @@ def ladder_plan(forest: Forest, whole: bool, abilities: Abilities) -> LadderPlan
 def _tiles(
     entries: Array, column: Array, limit: Array, number: Array, whole: bool, part_bytes: int
 ) -> tuple[Array, Array, Array] | None:
-    """Where each tile's levels start, where each level's chunks do, and the tables.
+    """Where each tile's levels start, where each vector's chunks of a level do, and the tables.
 
     `column` and `limit` are by entry, and `number` is each tree's place in the order of adding.
     """
     n_bytes = part_bytes * (1 + whole)  # of a chunk's table
     size = n_bytes if whole else LANE  # of one tree's share of that
-    tile, spot = np.divmod(number, LANE * n_bytes // size)
+    vector, share = np.divmod(number, n_bytes // size)
+    tile, spot = np.divmod(vector, LANE)
     tree, (chunk, place) = entries["tree"], np.divmod(entries["place"], size)
     n_levels = np.zeros(tile.max() + 1, np.int32)
     np.maximum.at(n_levels, tile[tree], entries["level"] + 1)
     level_starts = starts_of(n_levels)
-    level, n_chunks = level_starts[tile][tree] + entries["level"], np.zeros(level_starts[-1], np.int32)
-    np.maximum.at(n_chunks, level, chunk + 1)
+    rung = LANE * (level_starts[tile][tree] + entries["level"]) + spot[tree]
+    n_chunks = np.zeros(LANE * level_starts[-1], np.int32)
+    n_chunks.reshape(-1, LANE)[level_starts[:-1]] = 1
+    np.maximum.at(n_chunks, rung, chunk + 1)
     chunk_starts = starts_of(n_chunks)
-    if n_chunks.max() > MOST_CHUNKS or chunk_starts[-1] * LANE * 4 * n_bytes > MOST_BYTES:
+    if n_chunks.max() > MOST_CHUNKS or chunk_starts[-1] * 4 * n_bytes > MOST_BYTES:
         return None
 
-    tables = aligned_zeros(chunk_starts[-1] * LANE * 4 * n_bytes, np.uint8)
+    tables = aligned_zeros(chunk_starts[-1] * 4 * n_bytes, np.uint8)
     tables.reshape(-1, 4, n_bytes)[:, 1::2] = [[127], [DONE]]  # for the trees that pad the last tile
-    chunk = LANE * chunk_starts[level] + (spot % LANE)[tree] * n_chunks[level] + chunk
-    place, below = 4 * n_bytes * chunk + (spot // LANE * size)[tree] + place, entries["below"]
+    chunk = chunk_starts[rung] + chunk
+    place, below = 4 * n_bytes * chunk + (share * size)[tree] + place, entries["below"]
     state = np.where(below < 0, DONE << 8 | ~below, below // size << 8 | below % size)
     for k, table in enumerate([column, limit ^ 0x80, state, state >> 8]):
         tables[place + k * n_bytes] = table
