@@ -33,7 +33,7 @@ FIRST_CACHE, CACHE, LAST_CACHE = 32 << 10, 512 << 10, 8 << 20  # bytes, on the s
 SCANNED_CROWNS = [(1 << bits) - 1 for bits in range(4, BYTE_CROWN.bit_length() + 1)]
 SWEPT_CROWNS = [(1 << bits) - 1 for bits in range(BYTE_CROWN.bit_length(), LARGEST_CROWN.bit_length() + 1)]
 SAMPLED_TREES = 8
-LINEAR_LEAF = 4.0  # the same for every kernel, so that it steers no choice
+LINEAR_LEAF = 7.0  # and half of that in the sweep, whose many rows find a tree's terms in the cache
 PLANNING, PLANNED_NODE, PLANNED_OPEN_NODE = 700e3, 200.0, 60.0  # for the plans, a crown's node, another node
 
 
@@ -181,13 +181,14 @@ class Costs:
         tree = rates.ladder_tree + rates.far_ladder_tree * _doublings(self._forest.trees.value.nbytes)
         tree += rates.walk_number * self._width * (self._width > 1)
         trees = group / (part_bytes if whole else LANE) + self._n_trees * tree + self._linear_leaves
-        return Cost(rates.ladder_page * n_pages, tables, rates.sweep_row + rates.ladder_rank * n_pages, trees)
+        row = rates.sweep_row + rates.ladder_rank * n_pages + rates.ladder_output * self._forest.n_outputs
+        return Cost(rates.ladder_page * n_pages, tables, row, trees)
 
     def least_sweep(self) -> Cost:
         rates = self._rates
         nodes = rates.perfect_node * self._n_nodes + rates.sweep_tree * self._n_trees
         below = self._n_open * rates.descent_step * max(self._walk.mean_depth - 12, 0)
-        trees = self._n_trees * rates.shuffled_byte * 4 * self._width + below + self._linear_leaves
+        trees = self._n_trees * rates.shuffled_byte * 4 * self._width + below + self._linear_leaves / 2
         return Cost(rates.page * self._n_used, nodes, rates.sweep_row + rates.rank * self._n_used, trees)
 
     def sweep(self, plan: SweepPlan) -> Cost:
@@ -195,7 +196,7 @@ class Costs:
         row = rates.sweep_row + rates.sweep_output * self._forest.n_outputs
         row += rates.walk_column * self._n_used * plan.descends
         cold = rates.cold_step * plan.steps_below * _doublings(self._walk.nodes.nbytes, LAST_CACHE)
-        once = Cost(0, cold, row, rates.descent_step * plan.steps_below + self._linear_leaves)
+        once = Cost(0, cold, row, rates.descent_step * plan.steps_below + self._linear_leaves / 2)
         return Cost(*map(sum, zip(once, *map(self._stage, plan.stages), strict=True)))
 
     def _stage(self, stage: Stage) -> Cost:

@@ -34,7 +34,7 @@ cdef struct Job:
 cdef struct Row:
     const float* floats  # each used feature, rounded down; padded with anything
     const double* values
-    bint rounded  # some value was; if not, `values` may be NULL
+    bint rounded  # some value may have been; if not, `values` may be NULL
 
 
 cdef inline char* take(char** scratch, Py_ssize_t size) noexcept nogil:
@@ -72,11 +72,16 @@ cdef inline Row read_floats(const Job* job, Py_ssize_t row, bint with_values) no
     cdef const Matrix* matrix = job.matrix
     cdef float* floats = job.floats
     cdef Row read = Row(floats, NULL, False)
-    if with_values or job.leaves.constant or matrix.indptr or matrix.columns or matrix.first.wide:
+    cdef bint as_doubles = matrix.indptr or matrix.columns or matrix.first.wide and not matrix.narrow
+    if as_doubles or with_values or job.leaves.constant:
         read.values = read_values(job, row)
         read.rounded = round_down(matrix, read.values, matrix.n_used, NAN, floats)
         return read
-    copy_row(<const float*>(matrix.first.data + (job.start + row) * matrix.first.stride), matrix, floats)
+    cdef const char* data = matrix.first.data + (job.start + row) * matrix.first.stride
+    if matrix.first.wide:
+        copy_row(<const double*>data, matrix, floats)
+    else:
+        copy_row(<const float*>data, matrix, floats)
     cdef double missing = matrix.missing, flush = matrix.flush
     cdef size_t i
     for i in range(padded(matrix.n_used) if flush or missing == missing else 0):
@@ -84,9 +89,9 @@ cdef inline Row read_floats(const Job* job, Py_ssize_t row, bint with_values) no
     return read
 
 
-cdef inline int32_t number_of(const Leaves* leaves, Py_ssize_t tree, size_t leaf) noexcept nogil:
+cdef inline int32_t number_of(const int32_t* leaf_id, size_t first_leaf, size_t leaf) noexcept nogil:
     """The trainer's number for a leaf."""
-    return leaves.leaf_id[leaf] if leaves.leaf_id else leaf - leaves.leaf_starts[tree]
+    return leaf_id[leaf] if leaf_id else leaf - first_leaf
 
 
 cdef inline void add_vectors(real* sums, const Job* job, const uint32_t* leaf) noexcept nogil:
@@ -139,12 +144,13 @@ cdef inline void add_linear(double* sums, const Job* job, const uint32_t* leaf) 
 cdef void use_leaves(const Job* job, Py_ssize_t tree, const uint32_t* leaf) noexcept nogil:
     """`leaf` holds each row's leaf in one tree, numbered across the forest."""
     cdef const Leaves* leaves = job.leaves
-    cdef Py_ssize_t row, stride = job.stride, output = leaves.output[tree]
+    cdef const int32_t* leaf_id = leaves.leaf_id
+    cdef Py_ssize_t row, stride = job.stride, first = leaves.leaf_starts[tree], output = leaves.output[tree]
     cdef int32_t* numbers = <int32_t*>job.out + tree - job.first_tree
     cdef double* sums = <double*>job.out + output
     if job.numbers:
         for row in range(job.n_rows):
-            numbers[row * stride] = number_of(leaves, tree, leaf[row])
+            numbers[row * stride] = number_of(leaf_id, first, leaf[row])
     elif leaves.constant:
         add_linear(sums, job, leaf)
     elif leaves.wide:

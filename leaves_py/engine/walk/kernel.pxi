@@ -49,10 +49,11 @@ cdef void use_nodes(const Descent* descent, Py_ssize_t first_tree, Py_ssize_t n_
     cdef const Leaves* leaves = job.leaves
     cdef uint32_t* node = descent.all.node
     cdef int32_t* numbers = <int32_t*>job.out - job.first_tree
-    cdef Py_ssize_t tree, row
+    cdef Py_ssize_t tree, row, leaf
     if job.numbers and job.n_rows == 1:  # one tight loop, so that the trees' cache misses overlap
         for tree in range(first_tree, first_tree + n_trees):
-            numbers[tree] = number_of(leaves, tree, leaf_at(leaves, tree, node[tree - first_tree]))
+            leaf = leaf_at(leaves, tree, node[tree - first_tree])
+            numbers[tree] = number_of(leaves.leaf_id, leaves.leaf_starts[tree], leaf)
     elif job.numbers or leaves.constant:
         for tree in range(first_tree, first_tree + n_trees):
             for row in range(job.n_rows):
