@@ -102,9 +102,8 @@ class Costs:
         look_up, n_bytes = rates.slot_piece * n_pieces, n_slots * (3 - perfect) * self._abilities.part_bytes
         lone = rates.far_line * n_bytes / 64 * _doublings(n_bytes, FIRST_CACHE)
         if perfect:
-            return rates.perfect_slot * n_slots + (rates.scan_level + look_up) * np.log2(
-                groups + 1
-            ).sum(), lone
+            n_levels = np.log2(groups + 1).sum()
+            return rates.perfect_slot * n_slots + (rates.scan_level + look_up) * n_levels, lone
         lone += rates.lone_slot * n_slots + rates.waited_slot * groups[::4].sum()
         return (rates.slot + look_up + rates.slot_flip * n_flips) * n_slots, lone
 
@@ -118,12 +117,8 @@ class Costs:
         tree = tree + rates.scan_descent * descends
         step = rates.scan_step + rates.far_scan_step * _doublings(self._walk.nodes.nbytes)
         trees = self._n_trees * tree + step * steps_below + self._linear_leaves
-        row = (
-            rates.scan_row
-            + rates.scan_column * n_columns
-            + rates.walk_column * self._n_used * descends
-            + slots
-        )
+        row = rates.scan_row + rates.scan_column * n_columns + slots
+        row += rates.walk_column * self._n_used * descends
         return Cost(lone, (rates.lone_tree + rates.lone_descent * descends) * self._n_trees, row, trees)
 
     def scanned_crowns(self, crowns: Crowns, reach: Array) -> list[int]:
@@ -131,7 +126,8 @@ class Costs:
         trees, sizes, splits = self._forest.trees, np.diff(crowns.starts), crowns.nodes["split"]
         splits = splits[np.argsort(2.0 * owners(crowns.starts) - reach[splits], kind="stable")]
         rank = np.arange(len(splits)) - np.repeat(crowns.starts[:-1], sizes)
-        feature, costs = trees.feature[splits], {}
+        feature = trees.feature[splits]
+        costs: dict[int, float] = {}
         new = np.zeros(len(splits), np.bool_)  # the threshold is in no smaller crown
         by_rank = np.argsort(rank.astype(np.uint8), kind="stable")
         new[by_rank[_plans.distinct(feature[by_rank], trees.threshold[splits[by_rank]])[1]]] = True
@@ -146,41 +142,33 @@ class Costs:
             if self._walk.deepest <= 8 and not below and not n_flips:
                 shapes.append((np.full(len(largest), (1 << self._walk.deepest) - 1), True))
             n_pieces = pieces_of(n_columns, self._abilities.table_step)
-            found = (
-                self._scan(n_columns, *self._slots(groups, n_pieces, n_flips, perfect), below)
-                for groups, perfect in shapes
-            )
-            costs[most] = min(
-                sum(cost) + cost.row + cost.row_trees for cost in found
-            )  # a lone row, and another
+            for groups, perfect in shapes:
+                cost = self._scan(n_columns, *self._slots(groups, n_pieces, n_flips, perfect), below)
+                two_rows = sum(cost) + cost.row + cost.row_trees  # a lone one, and one of a group
+                costs[most] = min(costs.get(most, math.inf), two_rows)
         return sorted(costs, key=costs.__getitem__)
 
-    def least_ladder(self, whole: bool) -> Cost:
-        per_vector = 1 if whole else self._abilities.part_bytes // LANE
+    def least_ladder(self, broad: bool) -> Cost:
+        per_vector = 1 if broad else self._abilities.part_bytes // LANE
         n_vectors = -(-self._n_trees // (LANE * per_vector)) * LANE
         n_rungs = n_vectors * (self._walk.mean_depth + self._walk.deepest) / 2
-        n_chunks = len(self._forest.trees.feature) / (self._abilities.part_bytes * (1 + whole))
-        return self._ladder(
-            whole,
-            self._n_used,
-            self._n_used / LANE,
-            n_rungs,
-            max(n_rungs - LANE * self._walk.deepest, n_chunks),
-        )
+        n_chunks = len(self._forest.trees.feature) / (self._abilities.part_bytes * (1 + broad))
+        n_chunks = max(n_chunks, n_rungs - LANE * self._walk.deepest)
+        return self._ladder(broad, self._n_used, self._n_used / LANE, n_rungs, n_chunks)
 
     def ladder(self, plan: LadderPlan) -> Cost:
         n_rungs, n_chunks = LANE * int(plan.level_starts[-1]), int(plan.chunk_starts[-1])
-        return self._ladder(plan.whole, len(plan.ranker.pages), len(plan.columns) / LANE, n_rungs, n_chunks)
+        return self._ladder(plan.broad, len(plan.ranker.pages), len(plan.columns) / LANE, n_rungs, n_chunks)
 
-    def _ladder(self, whole: bool, n_pages: int, n_pieces: float, n_rungs: float, n_chunks: float) -> Cost:
+    def _ladder(self, broad: bool, n_pages: int, n_pieces: float, n_rungs: float, n_chunks: float) -> Cost:
         rates, part_bytes = self._rates, self._abilities.part_bytes
         group = (rates.rung + rates.rung_piece * n_pieces) * n_rungs
-        group += (rates.broad_chunk if whole else rates.chunk) * n_chunks
-        n_bytes = 4 * n_chunks * part_bytes * (1 + whole)
+        group += (rates.broad_chunk if broad else rates.chunk) * n_chunks
+        n_bytes = 4 * n_chunks * part_bytes * (1 + broad)
         tables = n_bytes / 64 * (rates.ladder_line + rates.far_ladder_line * _doublings(n_bytes))
         tree = rates.ladder_tree + rates.far_ladder_tree * _doublings(self._forest.trees.value.nbytes)
         tree += rates.walk_number * self._width * (self._width > 1)
-        trees = group / (part_bytes if whole else LANE) + self._n_trees * tree + self._linear_leaves
+        trees = group / (part_bytes if broad else LANE) + self._n_trees * tree + self._linear_leaves
         row = rates.sweep_row + rates.ladder_rank * n_pages + rates.ladder_output * self._forest.n_outputs
         return Cost(rates.ladder_page * n_pages, tables, row, trees)
 
@@ -201,15 +189,14 @@ class Costs:
 
     def _stage(self, stage: Stage) -> Cost:
         rates, tests, ending = self._rates, stage.tests, stage.trees["ending"]
+        pages = tests.ranker.pages
         far = _doublings(tests.n_planes * BLOCK // 8)
-        block = rates.page * len(tests.ranker.pages) + rates.term * len(tests.terms)
+        block = rates.page * len(pages) + rates.term * len(tests.terms)
         block += (rates.plane + rates.far_plane * far) * tests.n_planes
         n_stepped, n_perfect = len(stage.steps), len(stage.perfect_tests)
         nodes = rates.stepped_node * n_stepped + rates.perfect_node * n_perfect
         nodes += rates.far_node * far * (n_stepped + n_perfect) + rates.sweep_tree * len(ending)
-        row = rates.rank * len(tests.ranker.pages) + rates.rank_level * int(
-            tests.ranker.pages["levels"].sum()
-        )
+        row = rates.rank * len(pages) + rates.rank_level * int(pages["levels"].sum())
         counts = np.bincount(ending, minlength=BY_LEAVES + 1).tolist()
         shuffled, loaded, descended = counts[BY_SHUFFLES], counts[BY_LOADS], int(stage.trees["is_open"].sum())
         n_pieces = int(stage.trees["n_codes"][ending == BY_SHUFFLES].sum()) / self._abilities.table_step

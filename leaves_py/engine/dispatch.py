@@ -86,6 +86,7 @@ class Planner:
         return sweep_plan(self._forest, self._resized(crowns, most, reach), self.walk, self._abilities)
 
     def _allow_span(self, span: int, row_bytes: int = 0) -> None:
+        """Lets blocks be as long as a plan would like, where memory allows."""
         row_bytes += 8 * (self._forest.n_outputs + len(self._forest.used_features) * (self.terms is not None))
         fitting = ROW_BYTES // row_bytes
         self.block_rows = max(1, min(max(span, self.block_rows), fitting - fitting % BLOCK or fitting))
@@ -94,9 +95,8 @@ class Planner:
         found, self._shared = self._shared, None
         if found is None:
             trees = self._forest.trees
-            reach = (
-                reach_of(trees) if trees.children is not None and self._largest > SCANNED_CROWNS[0] else None
-            )
+            may_open = trees.children is not None and self._largest > SCANNED_CROWNS[0]
+            reach = reach_of(trees) if may_open else None
             found = self._shared = crowns_of(trees, BYTE_CROWN, reach), reach
         return found
 

@@ -72,7 +72,7 @@ OP flags above(part a, part b) { return (flags)_mm256_cmpgt_epi8((ints)a, (ints)
 OP flags equal(part a, part b) { return (flags)_mm256_cmpeq_epi8((ints)a, (ints)b); }
 OP flags equal_among(flags among, part a, part b) { return among & equal(a, b); }
 OP part where(flags chosen, part yes, part no) { return (part)_mm256_blendv_epi8((ints)no, (ints)yes, (ints)chosen); }
-OP part pick(flags chosen, const part *table, part index, part others, int whole) {
+OP part pick(flags chosen, const part *table, part index, part others, int broad) {
     return others | (part)_mm256_shuffle_epi8((ints)*table, (ints)(index | ~chosen));
 }
 

@@ -89,8 +89,8 @@ OP part where(flags chosen, part yes, part no) {
     SETTLE(yes); /* a masked load would wait for its mask */
     return (part)_mm512_mask_mov_epi8((ints)no, chosen, (ints)yes);
 }
-OP part pick(flags chosen, const part *table, part index, part others, int whole) {
-    if (whole) return (part)_mm512_mask2_permutex2var_epi8((ints)table[0], (ints)others, chosen, (ints)table[1]);
+OP part pick(flags chosen, const part *table, part index, part others, int broad) {
+    if (broad) return (part)_mm512_mask2_permutex2var_epi8((ints)table[0], (ints)others, chosen, (ints)table[1]);
     return (part)_mm512_mask_shuffle_epi8((ints)others, chosen, (ints)*table, (ints)index);
 }
 

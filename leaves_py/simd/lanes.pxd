@@ -35,7 +35,7 @@ cdef extern from "lanes.h" nogil:
     flags equal_among(flags among, part a, part b)
     flags flipped(flags some, const uint8_t* bits)
     part where(flags chosen, part yes, part no)
-    part pick(flags chosen, const part* table, part index, part others, bint whole)
+    part pick(flags chosen, const part* table, part index, part others, bint broad)
     uint64_t bits_of(flags chosen)
     int count16(const float* bounds, float x)
 

@@ -61,7 +61,7 @@ OP flags above(part a, part b) { return (flags)vcgtq_s8((int8x16_t)a, (int8x16_t
 OP flags equal(part a, part b) { return (flags)vceqq_u8((bytes)a, (bytes)b); }
 OP flags equal_among(flags among, part a, part b) { return among & equal(a, b); }
 OP part where(flags chosen, part yes, part no) { return choose(chosen, yes, no); }
-OP part pick(flags chosen, const part *table, part index, part others, int whole) {
+OP part pick(flags chosen, const part *table, part index, part others, int broad) {
     return (part)vqtbx1q_u8((bytes)others, (bytes)*table, (bytes)(index | ~chosen));
 }
 

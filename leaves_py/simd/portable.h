@@ -63,8 +63,8 @@ OP part where(flags chosen, part yes, part no) { return choose(chosen, yes, no);
 
 
 /* table[index] where chosen, each lane having its own table; elsewhere `others`, which is 0 where chosen.
-   `whole` is for sets with a TABLE_STEP of 64: two vectors are then one table, and `others` holds the index. */
-OP part pick(flags chosen, const part *table, part index, part others, int whole) {
+   `broad` is for sets with a TABLE_STEP of 64: two vectors are then one table, and `others` holds the index. */
+OP part pick(flags chosen, const part *table, part index, part others, int broad) {
     EACH_BYTE(((bytes)chosen)[i] ? (*(const bytes *)table)[((bytes)index)[i]] : ((bytes)others)[i]);
 }
 

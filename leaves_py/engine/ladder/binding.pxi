@@ -1,7 +1,7 @@
 # Points the ladder's struct at the arrays of a `LadderPlan`. The caller keeps those alive.
 
 cdef int bind_ladder(Ladder* ladder, plan) except -1:
-    ladder.ranker, ladder.whole = ranker_in(plan.ranker), plan.whole
+    ladder.ranker, ladder.broad = ranker_in(plan.ranker), plan.broad
     ladder.columns, ladder.n_pieces = <const LadderColumn*>data_of(plan.columns), len(plan.columns) // LANE
     ladder.level_starts = <const int64_t*>data_of(plan.level_starts)
     ladder.chunk_starts = <const int64_t*>data_of(plan.chunk_starts)

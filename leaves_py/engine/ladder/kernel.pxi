@@ -3,14 +3,14 @@
 #
 # A *tile* of 16 vectors has 16 rows of one tree in each lane. A shuffle then looks the rows' nodes up in
 # that tree's tables for the level. Transposed, a lane has 16 trees of one row, and a shuffle looks up the
-# ranks that they test. For large trees, one tree may have the *whole* vector, where shuffles can span it.
+# ranks that they test. The *broad* form, for large trees, gives each a whole vector, where shuffles span it.
 #
 # A pair's *state* is two bytes: a chunk of the level's tables, and a place in it. A node's entry holds its
 # column, its highest rank that goes left, and the state of its left child. At a leaf, the high byte turns
 # negative, so that no chunk matches it again, and the other 15 bits are the leaf's code.
 
 cdef enum:
-    GROUPS = 2 + PART_BYTES // 64 * 2  # of rows, which share each load of a table
+    GROUPS = 2 + PART_BYTES // 64 * 2  # of rows, which share each load of a table: as registers allow
 
 cdef struct Ladder:
     Ranker ranker
@@ -22,7 +22,7 @@ cdef struct Ladder:
     const uint32_t* exits  # by code
     const void* values     # likewise, if leaves are single numbers
     Py_ssize_t n_pieces, n_trees, span
-    bint whole
+    bint broad
 
 cdef struct Rung:  # the pairs of one vector, and the entry of each
     part tested  # the column, and then the rank there
@@ -34,18 +34,18 @@ cdef struct LadderRoom:
     part* rows  # by group of rows, piece of the columns, and row in a lane
 
 
-cdef inline int group_rows(bint whole) noexcept nogil:
-    return PART_BYTES if whole else LANE
+cdef inline int group_rows(bint broad) noexcept nogil:
+    return PART_BYTES if broad else LANE
 
 
-cdef inline int trees_of_vector(bint whole) noexcept nogil:
-    return 1 if whole else LANES
+cdef inline int trees_of_vector(bint broad) noexcept nogil:
+    return 1 if broad else LANES
 
 
 cdef inline LadderRoom take_ladder_room(char** scratch, const Ladder* ladder,
                                         Py_ssize_t n_rows) noexcept nogil:
     cdef LadderRoom room
-    cdef Py_ssize_t n_groups = min(n_rows, ladder.span) // group_rows(ladder.whole) + 1
+    cdef Py_ssize_t n_groups = min(n_rows, ladder.span) // group_rows(ladder.broad) + 1
     room.rows = <part*>take(scratch, n_groups * ladder.n_pieces * LANE * PART_BYTES)
     room.floats = <float*>take(scratch, STRIP_BYTES)
     room.ranks = <uint8_t*>take(scratch, ladder.ranker.n_pages * BLOCK)
@@ -62,7 +62,7 @@ cdef apart turn_ranks(const Ladder* ladder, const uint8_t* ranks, part* rows) no
     cdef int j
     for piece in range(ladder.n_pieces):
         for j in range(LANE):
-            rank = load_lanes(<const char*>ranks + column[j].page * BLOCK, LANE * ladder.whole)
+            rank = load_lanes(<const char*>ranks + column[j].page * BLOCK, LANE * ladder.broad)
             rank = where(equal(rank, bytes_of(column[j].top)), bytes_of(column[j].nan_rank), rank)
             tile[j] = rank ^ bytes_of(0x80)  # compared as signed
         interleave(tile, LANE)
@@ -77,7 +77,7 @@ cdef inline part next_low(const Rung* rung) noexcept nogil:
 
 
 cdef inline bint find_entries(Rung* tile, const part* tables, const int64_t* starts, int n_groups,
-                              bint whole) noexcept nogil:
+                              bint broad) noexcept nogil:
     """Steps down, and looks up the new level. Says whether any pair has more than one step to go."""
     cdef Rung found[GROUPS]
     cdef part low[GROUPS]
@@ -85,22 +85,22 @@ cdef inline bint find_entries(Rung* tile, const part* tables, const int64_t* sta
     cdef part done = ~filled(0), chunk, seed
     cdef flags here
     cdef Py_ssize_t _chunk
-    cdef int j, g, size = 1 + whole
+    cdef int j, g, size = 1 + broad
     tables += starts[0] * 4 * size
     for j in range(LANE):
         for g in range(n_groups):
             low[g], high[g] = next_low(tile + LANE * g + j), tile[LANE * g + j].high
-            here, seed = above(filled(0), high[g]), low[g] if whole else filled(0)
+            here, seed = above(filled(0), high[g]), low[g] if broad else filled(0)
             found[g].tested, found[g].limit = seed, where(here, bytes_of(127), seed)
             found[g].low, found[g].high = where(here, low[g], seed), where(here, high[g], seed)
         chunk = filled(0)
         for _chunk in range(starts[j + 1] - starts[j]):
             for g in range(n_groups):
                 here = equal(high[g], chunk)
-                found[g].tested = pick(here, tables, low[g], found[g].tested, whole)
-                found[g].limit = pick(here, tables + size, low[g], found[g].limit, whole)
-                found[g].low = pick(here, tables + 2 * size, low[g], found[g].low, whole)
-                found[g].high = pick(here, tables + 3 * size, low[g], found[g].high, whole)
+                found[g].tested = pick(here, tables, low[g], found[g].tested, broad)
+                found[g].limit = pick(here, tables + size, low[g], found[g].limit, broad)
+                found[g].low = pick(here, tables + 2 * size, low[g], found[g].low, broad)
+                found[g].high = pick(here, tables + 3 * size, low[g], found[g].high, broad)
             tables, chunk = tables + 4 * size, chunk + bytes_of(1)
         for g in range(n_groups):
             tile[LANE * g + j] = found[g]
@@ -130,6 +130,7 @@ cdef inline void ranks_in(Rung* tile, const part* rows, Py_ssize_t n_pieces) noe
 
 
 cdef apart find_ranks(Rung* tile, const part* rows, Py_ssize_t n_pieces) noexcept nogil:
+    """See PIECES, in layout.py."""
     if n_pieces == 1:
         ranks_in(tile, rows, 1)
     elif n_pieces == 2:
@@ -138,18 +139,18 @@ cdef apart find_ranks(Rung* tile, const part* rows, Py_ssize_t n_pieces) noexcep
         ranks_in(tile, rows, 3)
     elif n_pieces == 4:
         ranks_in(tile, rows, 4)
-    elif n_pieces <= 6:
+    elif n_pieces == 6:
         ranks_in(tile, rows, 6)
-    elif n_pieces <= 8:
+    elif n_pieces == 8:
         ranks_in(tile, rows, 8)
-    elif n_pieces <= 12:
+    elif n_pieces == 12:
         ranks_in(tile, rows, 12)
     else:
         ranks_in(tile, rows, 16)
 
 
 cdef inline void climb_down(const Ladder* ladder, Py_ssize_t number, Rung* tile, const part* rows,
-                            int n_groups, bint whole) noexcept nogil:
+                            int n_groups, bint broad) noexcept nogil:
     """Leaves the 16-bit codes of a lane's first eight rows in `low`, and those of the others in `high`."""
     cdef const int64_t* starts = ladder.chunk_starts + LANE * ladder.level_starts[number]
     cdef bint goes_on = True
@@ -158,7 +159,7 @@ cdef inline void climb_down(const Ladder* ladder, Py_ssize_t number, Rung* tile,
     for j in range(LANE * n_groups):
         tile[j].tested = tile[j].limit = tile[j].low = tile[j].high = settled(filled(0))
     while goes_on:
-        goes_on = find_entries(tile, ladder.tables, starts, n_groups, whole)
+        goes_on = find_entries(tile, ladder.tables, starts, n_groups, broad)
         for j in range(n_groups):
             find_ranks(tile + LANE * j, rows + j * LANE * ladder.n_pieces, ladder.n_pieces)
         starts += LANE
@@ -169,7 +170,7 @@ cdef inline void climb_down(const Ladder* ladder, Py_ssize_t number, Rung* tile,
 
 cdef apart find_codes(const Ladder* ladder, Py_ssize_t number, Rung* tile, const part* rows,
                       int n_groups) noexcept nogil:
-    if TABLE_STEP > LANE and ladder.whole:
+    if TABLE_STEP > LANE and ladder.broad:
         if n_groups == GROUPS:
             climb_down(ladder, number, tile, rows, GROUPS, True)
         else:
@@ -180,10 +181,10 @@ cdef apart find_codes(const Ladder* ladder, Py_ssize_t number, Rung* tile, const
         climb_down(ladder, number, tile, rows, 1, False)
 
 
-cdef inline const uint16_t* codes_in(const Rung* tile, size_t tree, size_t row, bint whole) noexcept nogil:
+cdef inline const uint16_t* codes_in(const Rung* tile, size_t tree, size_t row, bint broad) noexcept nogil:
     """Those of eight rows of a group, for one of the tile's trees."""
-    cdef const Rung* rung = tile + (tree if whole else tree // LANES)
-    return <const uint16_t*>(&rung.low + (row >> 3 & 1)) + 8 * (row // LANE if whole else tree % LANES)
+    cdef const Rung* rung = tile + (tree if broad else tree // LANES)
+    return <const uint16_t*>(&rung.low + (row >> 3 & 1)) + 8 * (row // LANE if broad else tree % LANES)
 
 
 cdef apart add_codes(real* sums, const Ladder* ladder, const LadderTree* trees, size_t first, size_t end,
@@ -193,7 +194,7 @@ cdef apart add_codes(real* sums, const Ladder* ladder, const LadderTree* trees, 
     cdef const uint64_t* codes
     cdef const real* values
     cdef real totals[8]
-    cdef bint whole = ladder.whole
+    cdef bint broad = ladder.broad
     cdef size_t i
     cdef int k
     for row in range(0, job.n_rows, 8):
@@ -202,7 +203,7 @@ cdef apart add_codes(real* sums, const Ladder* ladder, const LadderTree* trees, 
             totals[k] = sums[min(k, last) * stride]
         for i in range(first, end):
             values = <const real*>ladder.values + trees[i].first_exit
-            codes = <const uint64_t*>codes_in(tile, i, row, whole)
+            codes = <const uint64_t*>codes_in(tile, i, row, broad)
             for k in range(8):
                 totals[k] += values[in_register(codes[k >> 2]) >> 16 * (k & 3) & 0xFFFF]
                 SETTLE(totals[k])
@@ -228,7 +229,7 @@ cdef void use_tile(const Ladder* ladder, const LadderTree* trees, Py_ssize_t n_t
                 add_codes(<float*>group.out + output, ladder, trees, first, end, tile, group)
         elif is_asked(group, trees[first].tree):
             for row in range(group.n_rows):
-                leaf[row] = codes_in(tile, first, row, ladder.whole)[row & 7]
+                leaf[row] = codes_in(tile, first, row, ladder.broad)[row & 7]
                 leaf[row] = ladder.exits[trees[first].first_exit + leaf[row]]
             use_leaves(group, trees[first].tree, leaf)
         first = end
@@ -236,7 +237,7 @@ cdef void use_tile(const Ladder* ladder, const LadderTree* trees, Py_ssize_t n_t
 
 cdef void ladder_span(const Ladder* ladder, const Job* job, const LadderRoom* room) noexcept nogil:
     """All the rows go through one tile before the next, whose tables then stay in the cache."""
-    cdef Py_ssize_t size = group_rows(ladder.whole), most = LANE * trees_of_vector(ladder.whole)
+    cdef Py_ssize_t size = group_rows(ladder.broad), most = LANE * trees_of_vector(ladder.broad)
     cdef Py_ssize_t g, i, done, n_trees, n_asked, pitch = LANE * ladder.n_pieces
     cdef Py_ssize_t n_groups = (job.n_rows + size - 1) // size, number
     cdef const LadderTree* trees

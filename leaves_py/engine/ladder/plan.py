@@ -21,7 +21,7 @@ SPAN = 4 * BLOCK
 class LadderPlan(NamedTuple):
     ranker: Ranker
     columns: Array
-    whole: bool
+    broad: bool
     level_starts: Array  # by tile
     chunk_starts: Array  # by level and vector
     tables: Array
@@ -41,8 +41,8 @@ def suits_ladder(forest: Forest) -> bool:
     )
 
 
-def ladder_plan(forest: Forest, whole: bool, abilities: Abilities) -> LadderPlan | None:
-    """A tree gets one lane of a vector, or the `whole`. None for too many thresholds, or too wide a level."""
+def ladder_plan(forest: Forest, broad: bool, abilities: Abilities) -> LadderPlan | None:
+    """A tree gets one lane of a vector, or all if `broad`. None for too many thresholds, or too wide a level."""
     trees, most = forest.trees, MOST_COLUMNS * PAGE_BOUNDS
     if len(_plans.distinct(trees.feature[: 2 * most], trees.threshold[: 2 * most])[1]) > most:
         return None
@@ -58,7 +58,7 @@ def ladder_plan(forest: Forest, whole: bool, abilities: Abilities) -> LadderPlan
         found.number[entries["split"]],
         np.where(entries["split"] < 0, 255, pages.rank[entries["split"]] - 1),
     )
-    tiles = _tiles(entries, *tests, np.argsort(order), whole, abilities.part_bytes)
+    tiles = _tiles(entries, *tests, np.argsort(order), broad, abilities.part_bytes)
     if tiles is None:
         return None
     ranker = ranker_of(forest, pages, abilities)
@@ -67,18 +67,18 @@ def ladder_plan(forest: Forest, whole: bool, abilities: Abilities) -> LadderPlan
     columns = np.resize(columns, LANE * pieces_of(len(columns), LANE))
     table = records("LadderTree", tree=order, output=trees.output[order], first_exit=trees.leaf_starts[order])
     values = trees.value[exits, 0]
-    return LadderPlan(ranker, columns, whole, *tiles, table, exits, values, SPAN if whole else BLOCK)
+    return LadderPlan(ranker, columns, broad, *tiles, table, exits, values, SPAN if broad else BLOCK)
 
 
 def _tiles(
-    entries: Array, column: Array, limit: Array, number: Array, whole: bool, part_bytes: int
+    entries: Array, column: Array, limit: Array, number: Array, broad: bool, part_bytes: int
 ) -> tuple[Array, Array, Array] | None:
     """Where each tile's levels start, where each vector's chunks of a level do, and the tables.
 
     `column` and `limit` are by entry, and `number` is each tree's place in the order of adding.
     """
-    n_bytes = part_bytes * (1 + whole)  # of a chunk's table
-    size = n_bytes if whole else LANE  # of one tree's share of that
+    n_bytes = part_bytes * (1 + broad)  # of a chunk's table
+    size = n_bytes if broad else LANE  # of one tree's share of that
     vector, share = np.divmod(number, n_bytes // size)
     tile, spot = np.divmod(vector, LANE)
     tree, (chunk, place) = entries["tree"], np.divmod(entries["place"], size)

@@ -1,6 +1,6 @@
 # Takes a block's values to the search, in the order in which they lie.
 #
-# From a matrix in row order, the transposition into slices also parts four columns, so nothing is gathered.
+# From a matrix in row order, the transposition into slices also parts the columns, so nothing is gathered.
 # Float32 values are sliced where they lie; others are first rounded into scratch memory.
 
 cdef enum:
@@ -9,7 +9,7 @@ cdef enum:
     STRIP_BYTES = CHUNK * STRIP * 4 + PART_BYTES
     SPARSEST = 5  # columns of a strip to each one that is used; sparser ones are gathered
     LINE = 64     # bytes of a cache line
-    LANES = PART_BYTES >> 4
+    LANES = PART_BYTES >> 4  # of a vector
 
 cdef struct Ahead:  # what remains to be prefetched, a little with each search
     const char* data

@@ -1,8 +1,8 @@
 # The sweep: scores blocks of up to 512 rows with a few bit operations per node (docs/kernels.md).
 #
 # Ranks become a plane per distinct test. Each tree's crown turns those into a code for each row, which
-# indexes a table of values, or gives the node from which the row descends. A large model is cut into stages
-# of consecutive trees, each with its own tests, to bound scratch memory. It accepts every model that splits.
+# indexes a table of values, and one of nodes to descend from. A large model is cut into stages of
+# consecutive trees, each with its own tests, to bound scratch memory. It accepts every model that splits.
 
 cdef struct Stage:
     Tests tests

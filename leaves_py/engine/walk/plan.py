@@ -41,14 +41,11 @@ def walk_plan(forest: Forest) -> WalkPlan:
     trees = forest.trees
     n_used, n_splits, (keys, values) = len(forest.used_features), len(trees.feature), _leaf_keys(forest)
     cell_bits = (2 * n_used + (max(n_used, MOST_FLAGS) if len(trees.set_split) else 0)).bit_length()
-    nodes = paged_in(
-        aligned_zeros(n_splits if trees.children is None else 2 * len(trees.value), DTYPES["Node"])
-    )
-    fits = (2 * int(np.diff(trees.split_starts).max(initial=0))).bit_length() + cell_bits <= LINK_BITS
-    far, node_of_split = (
-        None if fits else np.zeros(len(nodes), np.uint32),
-        paged_in(np.empty(n_splits, np.uint32)),
-    )
+    n_nodes = n_splits if trees.children is None else 2 * len(trees.value)
+    nodes = paged_in(aligned_zeros(n_nodes, DTYPES["Node"]))
+    distance_bits = (2 * int(np.diff(trees.split_starts).max(initial=0))).bit_length()
+    far = None if distance_bits + cell_bits <= LINK_BITS else np.zeros(n_nodes, np.uint32)
+    node_of_split = paged_in(np.empty(n_splits, np.uint32))
     deepest = _plans.fill_nodes(forest, keys, cell_bits, nodes, far, node_of_split)
     plan = WalkPlan(nodes, far, cell_bits, values, deepest, *_depths(trees), 2 * n_used + 1)
     if not len(set_nodes := node_of_split[trees.set_split]):
@@ -69,6 +66,7 @@ def _leaf_keys(forest: Forest) -> tuple[Array | None, Array | None]:
 
 
 def _point(plan: WalkPlan, set_nodes: Array, cells: Array, keys: Array | int) -> None:
+    """Gives the nodes of set splits these keys, and these cells after those that the plan has."""
     links = plan.nodes["link"]
     links[set_nodes] = links[set_nodes] >> plan.cell_bits << plan.cell_bits | plan.n_cells + cells
     plan.nodes["key"][set_nodes] = keys
