@@ -118,7 +118,9 @@ class Costs:
         step = rates.scan_step + rates.far_scan_step * _doublings(self._walk.nodes.nbytes)
         trees = self._n_trees * tree + step * steps_below + self._linear_leaves
         row = rates.scan_row + rates.scan_column * n_columns + slots
-        row += rates.walk_column * self._n_used * descends
+        if descends:  # the last levels wait for each other, for one row as for a group
+            late = rates.late_level * (self._walk.deepest - self._walk.lockstep)
+            row, lone = row + rates.walk_column * self._n_used + late / 4, lone + late * 3 / 4
         return Cost(lone, (rates.lone_tree + rates.lone_descent * descends) * self._n_trees, row, trees)
 
     def scanned_crowns(self, crowns: Crowns, reach: Array) -> list[int]:
@@ -167,7 +169,7 @@ class Costs:
         n_bytes = 4 * n_chunks * part_bytes * (1 + broad)
         tables = n_bytes / 64 * (rates.ladder_line + rates.far_ladder_line * _doublings(n_bytes))
         tree = rates.ladder_tree + rates.far_ladder_tree * _doublings(self._forest.trees.value.nbytes)
-        tree += rates.walk_number * self._width * (self._width > 1)
+        tree += rates.ladder_output * self._width * (self._width > 1)
         trees = group / (part_bytes if broad else LANE) + self._n_trees * tree + self._linear_leaves
         row = rates.sweep_row + rates.ladder_rank * n_pages + rates.ladder_output * self._forest.n_outputs
         return Cost(rates.ladder_page * n_pages, tables, row, trees)

@@ -42,7 +42,7 @@ def suits_ladder(forest: Forest) -> bool:
 
 
 def ladder_plan(forest: Forest, broad: bool, abilities: Abilities) -> LadderPlan | None:
-    """A tree gets one lane of a vector, or all if `broad`. None for too many thresholds, or too wide a level."""
+    """A tree gets one lane of a vector, or all if `broad`. None for too many thresholds or nodes."""
     trees, most = forest.trees, MOST_COLUMNS * PAGE_BOUNDS
     if len(_plans.distinct(trees.feature[: 2 * most], trees.threshold[: 2 * most])[1]) > most:
         return None

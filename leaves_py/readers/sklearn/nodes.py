@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -12,9 +13,11 @@ from leaves_py.forest.trees import Nodes, Trees, above, from_nodes, run_of
 from leaves_py.readers.objects.parts import Budget, Part
 from leaves_py.readers.sklearn.categories import category_sets
 from leaves_py.readers.sklearn.features import BITSET_SIZE
+from leaves_py.runtime._pages import paged_in
 
 _NUMERIC, _BITSET, _HASHED = 0, 1, 2  # a node's `split_kind`
 _WORDS = BITSET_SIZE // 32
+RUN_NODES = 1 << 14  # converted at once: fresh memory for a whole column costs more than the work
 
 
 class NodeRecords:
@@ -28,6 +31,7 @@ class NodeRecords:
             if array.dtype != self._dtype:
                 raise table.damaged("is laid out differently from the first tree's")
         self.starts = starts_of([len(array) for array in self._arrays])
+        self._runs = [*np.unique(self.starts[:-1] // RUN_NODES, return_index=True)[1].tolist(), len(tables)]
 
     def __contains__(self, name: str) -> bool:
         return name in (self._dtype.names or ())
@@ -36,10 +40,13 @@ class NodeRecords:
         kinds = "iuf" if dtype is np.float64 else "biu"
         if name not in self or self._dtype[name].base.kind not in kinds or self._dtype[name].shape != shape:
             raise self._first.damaged(f"has no usable field {name!r}")
-        values = np.concatenate([array[name] for array in self._arrays])
-        if dtype is np.int32:  # a damaged index must stay out of range, not wrap into it
-            values = values.astype(np.int64, copy=False).clip(-2, np.iinfo(np.int32).max)
-        return values.astype(dtype, copy=False)
+        found: Array = paged_in(np.empty((self.starts[-1], *shape), dtype))
+        for first, end in pairwise(self._runs):
+            values = np.concatenate([array[name] for array in self._arrays[first:end]])
+            if dtype is np.int32:  # a damaged index must stay out of range, not wrap into it
+                values = values.astype(np.int64, copy=False).clip(-2, (1 << 31) - 1)
+            found[self.starts[first] : self.starts[end]] = values
+        return found
 
 
 @dataclass(kw_only=True)
@@ -115,11 +122,12 @@ def read_trees(estimators: list[Part], budget: Budget) -> tuple[NodeList, Array]
     left, right = tables.column("left_child", np.int32), tables.column("right_child", np.int32)
     links = from_nodes(tables.starts, left, right)
     splits = links.splits
-    first = tables.starts[owners(links.split_starts)]
+    first = np.repeat(tables.starts[:-1].astype(np.int32), np.diff(links.split_starts))
     left, right = first + left[splits], first + right[splits]
 
     cover = tables.column("weighted_n_node_samples", np.float64)
-    impurity = cover * tables.column("impurity", np.float64)
+    impurity = tables.column("impurity", np.float64)
+    impurity *= cover
     if "missing_go_to_left" in tables:
         missing_left = tables.column("missing_go_to_left", np.bool_)[splits]
     else:  # Releases before 1.3 refuse NaN. Later ones send a NaN that training never met this way.
@@ -134,7 +142,7 @@ def read_trees(estimators: list[Part], budget: Budget) -> tuple[NodeList, Array]
         if kind.any():
             words = tables.column("left_cat_bitset", np.uint32, (_WORDS,))[splits[kind != _NUMERIC]]
     threshold = tables.column("threshold", np.float64)[splits]
-    if np.isnan(threshold[kind == _NUMERIC]).any():
+    if (np.isnan(threshold) & (kind == _NUMERIC)).any():
         raise ModelError("a split's threshold is NaN: the model is damaged")
     nodes = NodeList(
         tables=tables,
