@@ -11,8 +11,8 @@ typedef uint64_t __mmask64;
 #ifndef _kxor_mask64
 #define _kxor_mask64(a, b) ((a) ^ (b))
 #endif
-#ifndef _mm512_kunpackb
-#define _mm512_kunpackb(high, low) ((uint8_t)(high) << 8 | (uint8_t)(low))
+#ifndef _knot_mask64
+#define _knot_mask64(a) (~(a))
 #endif
 #ifndef _mm512_cmpneq_epi8_mask
 #define _mm512_cmpneq_epi8_mask(a, b) (~_mm512_cmpeq_epi8_mask(a, b))
