@@ -60,6 +60,8 @@ cdef apart turn_ranks(const Ladder* ladder, const uint8_t* ranks, part* rows) no
     cdef part before[LANE]
     cdef part rank
     cdef int j
+    for j in range(LANE):
+        before[j] = filled(0)
     for piece in range(ladder.n_pieces):
         for j in range(LANE):
             rank = load_lanes(<const char*>ranks + column[j].page * BLOCK, LANE * ladder.broad)
