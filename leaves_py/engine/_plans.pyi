@@ -17,7 +17,6 @@ BY_SHUFFLES: int
 BY_LOADS: int
 BY_WIDE_LOADS: int
 BY_VECTORS: int
-OPEN: int
 BY_LEAVES: int
 
 def struct_dtypes() -> dict[str, np.dtype[np.void]]: ...
